@@ -1,0 +1,1 @@
+"""The application: command line, runner, result store, tuning and tracking."""

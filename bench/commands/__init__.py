@@ -1,0 +1,1 @@
+"""The commands of `bench`. They import heavy libraries only when they run."""

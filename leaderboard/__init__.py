@@ -1,0 +1,1 @@
+"""Stored predictions in; scores, paired tests, tables, figures and the page out."""

@@ -1,0 +1,100 @@
+"""What a run hands to the leaderboard."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from protocols.cohort import Source
+from protocols.funnel import Funnel
+from protocols.protocol import Protocol
+
+
+class Row(BaseModel):
+    """One finished row of the leaderboard: a method, as it was run."""
+
+    method: str
+    group: str
+    description: str = ""
+    citation: str = ""
+    preset: str = ""
+    settings: dict[str, Any] = {}
+    overrides: dict[str, Any] = {}  # the settings that the user changed
+    facts: dict[str, Any] = {}  # such as the hash of pretrained weights
+    trials: int | None = None  # the budget per fold of a tuned row
+    imported: bool = False  # predictions made elsewhere
+    key: str = ""  # changes whenever the row's results would
+
+
+class Run(BaseModel):
+    """The content of run.json. It names no patient and no path."""
+
+    format_version: int = 1
+    protocol: Protocol
+    source: Source
+    simulated: bool
+    imaging: str  # in words: "MRI volumes 24x28x24, PET measures" or "none"
+    classes: tuple[str, ...]
+    class_counts: tuple[int, ...]
+    focus: str
+    funnel: Funnel
+    data_fingerprint: str
+    fold_fingerprint: str
+    preset: str
+    seed: int
+    repeats: int
+    reference: str
+    rows: dict[str, Row] = {}  # in registry order
+    skipped: dict[str, str] = {}
+    failed: dict[str, str] = {}
+    notes: list[str] = []
+    versions: dict[str, str] = {}
+    hardware: str = ""
+    external: bool = False  # fixed fold models, applied to another cohort
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What one fold's model attended to, for its test patients.
+
+    Per-visit arrays are padded with NaN to (patients, visits, ...), visits in time order:
+
+    - `months`: every method; the time of each visit.
+    - `cross_attention` (patients, query visit, key visit): AT-Attn, the mean over heads; rows of
+      visits without a scan are NaN.
+    - `mri_weights` (patients, visits): AT-Attn, the pooling weights of the fused sequence.
+    - `grid_attention` (patients, grid points) and `grid_months` (grid points): CASCADE-Net, the
+      mean over latent dimensions.
+    - `mri_map`, `pet_map` (classes, time points, x, y, z) and `map_months` (time points):
+      CASCADE-Net on volumes; attention carried back to voxels by gradients, averaged over the
+      patients predicted as each class; NaN where there are none. `mri_mean`, `pet_mean` (x, y, z)
+      are those patients' mean scans, as a backdrop.
+    """
+
+    repeat: int
+    fold: int
+    patients: np.ndarray
+    arrays: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Results:
+    """A run's stored outputs. Every row of `run.rows` has every fold.
+
+    - `predictions`: method, repeat, fold, role, patient, label (a class name), p_<class>...; role
+      is validation or test. In an external run every fold's test part is the whole new cohort, and
+      its validation part is the training run's, which fixes the thresholds.
+    - `fits`: method, repeat, fold, fit_seconds (NaN if imported).
+    - `curves`: method, repeat, fold, step, metric, value.
+    - `patients`: patient, baseline_diagnosis, visits, mri_visits, follow_up_months, and sex, age
+      and apoe4 where the cohort has them.
+    """
+
+    run: Run
+    predictions: pd.DataFrame
+    fits: pd.DataFrame
+    curves: pd.DataFrame
+    patients: pd.DataFrame
+    explanations: dict[str, list[Explanation]] = field(default_factory=dict)

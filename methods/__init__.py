@@ -1,0 +1,1 @@
+"""The methods under comparison, behind one contract."""

@@ -1,0 +1,50 @@
+"""A study as it was read, before any protocol."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from protocols.patients import Patients
+
+UNDIAGNOSED = -1
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a cohort came from, in words that are safe to share.
+
+    `kind` is adni, paquid, oasis2, nacc or table. `notes` count what the reader dropped or
+    changed, and name no patient.
+    """
+
+    name: str
+    kind: str
+    simulated: bool = False
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Patients, sorted by id, with their whole history.
+
+    Per visit, `diagnoses` is a position in `classes` (mildest first) or `UNDIAGNOSED`, and
+    `scheduled` is the month that the visit's code names, or NaN where it has no such code.
+    """
+
+    patients: Patients
+    diagnoses: np.ndarray
+    scheduled: np.ndarray
+    classes: tuple[str, ...]
+    source: Source = field(compare=False)
+
+    def keep_visits(self, visits: np.ndarray) -> Self:
+        return replace(
+            self,
+            patients=self.patients.keep_visits(visits),
+            diagnoses=self.diagnoses[visits],
+            scheduled=self.scheduled[visits],
+        )
+
+    def keep_patients(self, mask: np.ndarray) -> Self:
+        return self.keep_visits(mask[self.patients.owner])

@@ -1,0 +1,2 @@
+class InputError(ValueError):
+    """Something the user can put right. The message names the cause and the remedy."""

@@ -1,0 +1,110 @@
+"""What a method may see."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from protocols.streams import Columns, Stream
+
+
+@dataclass(frozen=True)
+class Patients:
+    """The inputs of some patients, with no label and no diagnosis.
+
+    Visits are ragged: per-visit arrays hold each patient's visits in time order, one patient after
+    another, `counts` of each (at least one). `months` is real time since the patient's baseline and
+    `slots` the visit's position on the protocol's grid. `static` has one row a patient.
+    """
+
+    ids: np.ndarray
+    counts: np.ndarray
+    months: np.ndarray
+    slots: np.ndarray
+    scales: Columns
+    static: Columns
+    mri: Stream | None = None
+    pet: Stream | None = None
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def first(self) -> np.ndarray:
+        """Each patient's first visit."""
+        return np.cumsum(self.counts) - self.counts
+
+    @cached_property
+    def last(self) -> np.ndarray:
+        """Each patient's last visit."""
+        return np.cumsum(self.counts) - 1
+
+    @cached_property
+    def owner(self) -> np.ndarray:
+        """Each visit's patient."""
+        return np.repeat(np.arange(len(self)), self.counts)
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """Each visit's position in its patient's history, from 0."""
+        return np.arange(len(self.months)) - self.first[self.owner]
+
+    @property
+    def streams(self) -> dict[str, Stream]:
+        """The imaging that these patients' cohort has, by name."""
+        named = {"mri": self.mri, "pet": self.pet}
+        return {name: stream for name, stream in named.items() if stream is not None}
+
+    def count(self, visits: np.ndarray) -> np.ndarray:
+        """How many of the masked visits each patient has."""
+        return np.bincount(self.owner[visits], minlength=len(self))
+
+    def carry_forward(self, values: np.ndarray) -> np.ndarray:
+        """Fill NaN in `values` (visits, columns) from the same patient's earlier visits."""
+        keep = ~np.isnan(values) | (self.order == 0)[:, None]
+        source = np.maximum.accumulate(np.where(keep, np.arange(len(values))[:, None], 0), axis=0)
+        return np.take_along_axis(values, source, axis=0)
+
+    def visits_of(self, patients: np.ndarray) -> np.ndarray:
+        """The visits of the patients at these positions, in that order."""
+        counts = self.counts[patients]
+        shift = self.first[patients] - (np.cumsum(counts) - counts)
+        return np.repeat(shift, counts) + np.arange(counts.sum())
+
+    def take(self, patients: np.ndarray) -> Self:
+        """Whole patients, by position or mask."""
+        return self._subset(patients, self.counts[patients], self.visits_of(patients))
+
+    def keep_visits(self, visits: np.ndarray) -> Self:
+        """Only the masked visits. A patient left with none is dropped."""
+        counts = self.count(visits)
+        return self._subset(counts > 0, counts[counts > 0], visits)
+
+    def _subset(self, patients: np.ndarray, counts: np.ndarray, visits: np.ndarray) -> Self:
+        return replace(
+            self,
+            ids=self.ids[patients],
+            counts=counts,
+            months=self.months[visits],
+            slots=self.slots[visits],
+            scales=self.scales.take(visits),
+            static=self.static.take(patients),
+            mri=self.mri and self.mri.take(visits),
+            pet=self.pet and self.pet.take(visits),
+        )
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Patients with one label each, a position in `classes`."""
+
+    patients: Patients
+    labels: np.ndarray
+    classes: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.patients)
+
+    def take(self, patients: np.ndarray) -> Self:
+        return replace(self, patients=self.patients.take(patients), labels=self.labels[patients])
