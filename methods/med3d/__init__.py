@@ -1,0 +1,1 @@
+"""The Med3D ResNet-18 (Chen, Ma and Zheng 2019) and its pretrained weights."""
