@@ -1,0 +1,127 @@
+"""Small made-up cohorts whose label is planted in known places, for checking what a method sees."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+
+from protocols.hashing import fingerprint
+from protocols.patients import Labelled, Patients
+from protocols.streams import Columns, Measures, Stream, Volumes
+
+Place = Literal["scales", "static", "mri", "pet", "schedule"]
+Shape = Literal["irregular", "one-visit", "no-scan", "long-gaps"]
+EVERYWHERE: tuple[Place, ...] = get_args(Place)
+CLASSES = {2: ("stable", "converter"), 3: ("CN", "MCI", "DEM")}
+SLOTS = 5
+
+
+def planted(
+    signal: Collection[Place] = ("scales",),
+    *,
+    patients: int = 200,
+    classes: int = 2,
+    seed: int = 0,
+    strength: float = 3.0,
+    later_only: bool = False,
+    streams: Collection[str] = ("mri", "pet"),
+    volumes: Path | None = None,
+    size: tuple[int, int, int] = (12, 14, 12),
+    shape: Shape = "irregular",
+    missing: float = 0.1,
+) -> Labelled:
+    """A cohort in which the label moves the places in `signal`, and nothing else.
+
+    Each step in class shifts those values by `strength` noise SDs, at every visit or, with
+    `later_only`, at all but the first; in the `schedule` it stretches the gaps between visits.
+    `streams` are measures, or volumes of `size` stored in the folder `volumes`, where the signal
+    darkens `lesion(size)`. `missing` is the share of blank values and of later visits without a
+    scan. Labels take turns, so any stretch of patients is balanced; see `split`.
+    """
+    if unknown := set(signal) - set(EVERYWHERE):
+        raise ValueError(f"Cannot plant a signal in {sorted(unknown)}; choose from {EVERYWHERE}.")
+    rng = np.random.default_rng(seed)
+    labels = np.arange(patients) % classes
+    attended = _attendance(rng, patients, shape)
+    owner, slots = np.nonzero(attended)
+
+    def shift(place: str) -> np.ndarray:
+        return strength * (labels - (classes - 1) / 2) * (place in signal)
+
+    def visit_shift(place: str) -> np.ndarray:
+        return shift(place)[owner] * ((slots > 0) | (not later_only))
+
+    def blanked(values: np.ndarray) -> np.ndarray:
+        return np.where(rng.random(values.shape) < missing, np.nan, values)
+
+    def readings(place: str, mean: list[float], spread: list[float]) -> np.ndarray:
+        noise = rng.normal(size=(len(owner), len(mean)))
+        return blanked(np.add(mean, spread * (noise + visit_shift(place)[:, None])))
+
+    def stream(name: str) -> Stream | None:
+        if name not in streams:
+            return None
+        available = ((slots == 0) | (rng.random(len(slots)) >= missing)) & (shape != "no-scan")
+        if volumes is not None:
+            return _volumes(rng, volumes, size, available, visit_shift(name))
+        values = readings(name, [7000, 1.2], [-500, -0.1])
+        values[~available] = np.nan
+        return Measures((f"{name}_a", f"{name}_b"), values, available)
+
+    gap = (240 if shape == "long-gaps" else 12) * np.exp(0.2 * shift("schedule"))
+    months = gap[owner] * (slots + (slots > 0) * rng.uniform(-0.1, 0.1, len(slots)))
+    age = 73 + 6 * (rng.normal(size=patients) + shift("static"))
+    static = blanked(np.column_stack([age, rng.integers(2, size=patients)]))
+    cohort = Patients(
+        ids=np.array([f"planted-{seed}-{number:05}" for number in range(patients)]),
+        counts=attended.sum(axis=1),
+        months=months,
+        slots=slots,
+        scales=Columns(("memory", "errors", "speed"), readings("scales", [30, 12, 0], [-4, 2, 1])),
+        static=Columns(("age", "sex"), static, {"sex": ("female", "male")}),
+        mri=stream("mri"),
+        pet=stream("pet"),
+    )
+    return Labelled(cohort, labels, CLASSES[classes])
+
+
+def split(data: Labelled) -> tuple[Labelled, Labelled, Labelled]:
+    """Training, validation and test patients, as 5 to 2 to 3."""
+    train, validation, test = np.split(np.arange(len(data)), [len(data) // 2, len(data) * 7 // 10])
+    return data.take(train), data.take(validation), data.take(test)
+
+
+def lesion(size: tuple[int, ...]) -> np.ndarray:
+    """The voxels that carry a signal planted in volumes: a ball off the centre."""
+    return _ball(size, centre=(0.35, 0.4, 0.4), radius=0.2)
+
+
+def _ball(size: tuple[int, ...], centre: tuple[float, ...], radius: float) -> np.ndarray:
+    position = (np.moveaxis(np.indices(size), 0, -1) + 0.5) / size
+    return np.linalg.norm(position - centre, axis=-1) <= radius
+
+
+def _attendance(rng: np.random.Generator, patients: int, shape: Shape) -> np.ndarray:
+    """(patients, slots): the baseline, a last visit, and most of those between them."""
+    slots = np.arange(SLOTS)
+    last = rng.integers(1, SLOTS, (patients, 1)) * (shape != "one-visit")
+    return (slots == 0) | (slots == last) | ((slots < last) & (rng.random((patients, SLOTS)) < 0.8))
+
+
+def _volumes(
+    rng: np.random.Generator,
+    folder: Path,
+    size: tuple[int, int, int],
+    available: np.ndarray,
+    shift: np.ndarray,
+) -> Volumes:
+    noise = rng.standard_normal((available.sum(), *size), np.float32)
+    tissue = 1 + 0.25 * (noise - shift[available, None, None, None] * lesion(size))
+    scans = (tissue * _ball(size, centre=(0.5, 0.5, 0.5), radius=0.48)).astype(np.float16)
+    digest = fingerprint(scans)
+    path = folder / f"planted-{digest}.npy"
+    folder.mkdir(parents=True, exist_ok=True)
+    if not path.exists():
+        np.save(path, scans)
+    return Volumes(path, digest, np.where(available, np.cumsum(available) - 1, -1))
