@@ -1,0 +1,122 @@
+"""Finding methods by name: built in, installed through an entry point, or in a user's file."""
+
+import difflib
+import importlib
+import importlib.util
+import inspect
+import re
+import sys
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+
+from methods.contract import Method
+from protocols.errors import InputError
+
+GROUPS = ("tabular", "fusion", "attention", "ablations", "cascade", "controls", "history")
+ENTRY_POINT_GROUP = "dementia_bench.methods"
+_FAMILIES = ("tabular", "fusion", "at_attn", "cascade", "controls", "history")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A method, and the `locator` by which another process can `load` it."""
+
+    method: type[Method]
+    locator: str
+
+
+def built_in() -> dict[str, type[Method]]:
+    modules = [f"methods.{family}" for family in _FAMILIES]
+    modules = [m for m in modules if importlib.util.find_spec(m)]  # TEMPORARY
+    methods = [
+        m for module in modules for m in getattr(importlib.import_module(module), "METHODS", ())
+    ]
+    return {m.name: m for m in sorted(methods, key=lambda m: GROUPS.index(m.group))}
+
+
+def registered() -> dict[str, Entry]:
+    """Built-in and installed methods, in registry order."""
+    entries = {name: Entry(method, name) for name, method in built_in().items()}
+    for point in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda point: point.name):
+        _add(entries, Entry(load(point.value), point.value))
+    return entries
+
+
+def select(choices: list[str]) -> list[Entry]:
+    """The methods that names, groups, `all` and `file.py:Class` stand for, in registry order."""
+    entries = registered()
+    chosen: set[str] = set()
+    for choice in choices:
+        if ":" in choice:
+            source, _, class_name = choice.rpartition(":")
+            source = str(Path(source).expanduser().resolve()) if source.endswith(".py") else source
+            locator = f"{source}:{class_name}"
+            chosen.add(_add(entries, Entry(load(locator), locator)))
+        else:
+            chosen |= _matching(choice, registered())
+    if not chosen:
+        raise InputError("--methods names no method. `bench methods` lists them.")
+    return [entry for name, entry in entries.items() if name in chosen]
+
+
+def load(locator: str) -> type[Method]:
+    """A method from a built-in name, `package.module:Class` or `/path/file.py:Class`."""
+    source, _, class_name = locator.rpartition(":")
+    if not source:
+        return built_in()[locator]
+    try:
+        module = (
+            _run_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
+        )
+    except Exception as error:
+        raise InputError(f"Cannot import {source}: {type(error).__name__}: {error}") from error
+    method = getattr(module, class_name, None)
+    if not (isinstance(method, type) and issubclass(method, Method)):
+        raise InputError(
+            f"{source} has no subclass of methods.contract.Method called {class_name}."
+        )
+    if inspect.isabstract(method):
+        raise InputError(f"{locator} must define {', '.join(sorted(method.__abstractmethods__))}.")
+    if "name" not in vars(method):
+        method.name = class_name
+    return method
+
+
+def _run_file(path: Path) -> ModuleType:
+    return _run_source(path, path.read_bytes())
+
+
+@cache
+def _run_source(path: Path, source: bytes) -> ModuleType:
+    """Keyed by content, so that a notebook or a long-lived worker sees an edited file."""
+    module = ModuleType("user_" + re.sub(r"\W", "_", path.stem))
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    exec(compile(source, path, "exec"), vars(module))
+    return module
+
+
+def _add(entries: dict[str, Entry], entry: Entry) -> str:
+    name = entry.method.name
+    if entries.setdefault(name, entry).method is not entry.method or name in ("all", *GROUPS):
+        raise InputError(f"The name {name!r} of {entry.locator} is taken. Give it another `name`.")
+    if not name.strip() or "," in name or name.endswith("+tuned") or not name.isprintable():
+        raise InputError(f"{entry.locator} needs a one-line `name` without a comma or '+tuned'.")
+    return name
+
+
+def _matching(choice: str, entries: dict[str, Entry]) -> set[str]:
+    names = {n for n, entry in entries.items() if choice in ("all", n, entry.method.group)}
+    if not names:
+        close = difflib.get_close_matches(choice.lower(), [*entries, *GROUPS], n=1)
+        hint = f" Did you mean {close[0]}?" if close else ""
+        raise InputError(
+            f"Unknown method {choice!r}.{hint} `bench methods` lists them; "
+            "your own is written file.py:Class."
+        )
+    return names
