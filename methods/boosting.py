@@ -1,0 +1,150 @@
+"""XGBoost and LightGBM on one thread, stopped early on the validation patients' log loss."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from methods.contract import Context, Range
+from methods.estimator import Table, VectorMethod
+
+REPORT_EVERY = 10
+
+
+class XGBoost(VectorMethod):
+    citation = "Chen and Guestrin, KDD 2016"
+    model_file = "booster.ubj"
+    defaults = {
+        "max_rounds": 2000,
+        "patience": 30,
+        "learning_rate": 0.05,
+        "max_depth": 4,
+        "min_child_weight": 1.0,
+        "subsample": 0.8,
+        "colsample_bytree": 0.5,
+        "reg_lambda": 5.0,
+        "max_bin": 64,
+    }
+    space = {
+        "learning_rate": Range(0.02, 0.3, log=True),
+        "max_depth": Range(2, 8),
+        "min_child_weight": Range(0.3, 20.0, log=True),
+        "subsample": Range(0.5, 1.0),
+        "colsample_bytree": Range(0.2, 1.0),
+        "reg_lambda": Range(0.1, 50.0, log=True),
+    }
+
+    def fit_rows(self, train: Table, validation: Table, classes: int) -> None:
+        import xgboost
+
+        context, parameters = self.context, self.settings.copy()
+        rounds, patience = parameters.pop("max_rounds"), parameters.pop("patience")
+        parameters |= {"seed": context.seed, "nthread": 1, "objective": "binary:logistic"}
+        if classes > 2:
+            parameters |= {"objective": "multi:softprob", "num_class": classes}
+
+        class Report(xgboost.callback.TrainingCallback):
+            def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+                (losses,) = evals_log["validation"].values()
+                _report(context, epoch + 1, losses[-1])
+                return False
+
+        booster = xgboost.train(
+            parameters,
+            xgboost.DMatrix(*train, nthread=1),
+            rounds,
+            evals=[(xgboost.DMatrix(*validation, nthread=1), "validation")],
+            early_stopping_rounds=patience,
+            verbose_eval=False,
+            callbacks=[Report()],
+        )
+        self.booster = booster[: booster.best_iteration + 1]
+
+    def predict_rows(self, rows: np.ndarray) -> np.ndarray:
+        return _all_classes(self.booster.inplace_predict(rows))
+
+    def save_model(self, path: Path) -> None:
+        path.write_bytes(self.booster.save_raw("ubj"))
+
+    def load_model(self, path: Path) -> None:
+        import xgboost
+
+        self.booster = xgboost.Booster({"nthread": 1}, model_file=path)
+
+
+class LightGBM(VectorMethod):
+    citation = "Ke et al., NeurIPS 2017"
+    model_file = "booster.txt"
+    defaults = {
+        "max_rounds": 2000,
+        "patience": 30,
+        "learning_rate": 0.05,
+        "num_leaves": 12,
+        "min_data_in_leaf": 10,
+        "bagging_fraction": 0.8,
+        "feature_fraction": 0.5,
+        "lambda_l2": 5.0,
+        "max_bin": 63,
+    }
+    space = {
+        "learning_rate": Range(0.02, 0.3, log=True),
+        "num_leaves": Range(4, 64, log=True),
+        "min_data_in_leaf": Range(3, 60, log=True),
+        "bagging_fraction": Range(0.5, 1.0),
+        "feature_fraction": Range(0.2, 1.0),
+        "lambda_l2": Range(0.1, 50.0, log=True),
+    }
+
+    def fit_rows(self, train: Table, validation: Table, classes: int) -> None:
+        import lightgbm
+
+        parameters = self.settings.copy()
+        rounds, patience = parameters.pop("max_rounds"), parameters.pop("patience")
+        parameters |= lightgbm_parameters(self.context.seed) | {"objective": "binary"}
+        if classes > 2:
+            parameters |= {"objective": "multiclass", "num_class": classes}
+
+        def report(state: Any) -> None:
+            _report(self.context, state.iteration + 1, state.evaluation_result_list[0][2])
+
+        self.booster = lightgbm.train(
+            parameters,
+            lightgbm.Dataset(*train),
+            rounds,
+            valid_sets=[lightgbm.Dataset(*validation)],
+            callbacks=[report, lightgbm.early_stopping(patience, verbose=False)],
+        )
+
+    def predict_rows(self, rows: np.ndarray) -> np.ndarray:
+        return _all_classes(np.asarray(self.booster.predict(rows, num_threads=1)))
+
+    def save_model(self, path: Path) -> None:
+        path.write_text(self.booster.model_to_string())
+
+    def load_model(self, path: Path) -> None:
+        import lightgbm
+
+        self.booster = lightgbm.Booster(model_str=path.read_text())
+
+
+def lightgbm_parameters(seed: int) -> dict[str, Any]:
+    """Quiet, repeatable, on one thread, and with bagging switched on."""
+    return {
+        "seed": seed,
+        "num_threads": 1,
+        "deterministic": True,
+        "force_col_wise": True,
+        "bagging_freq": 1,
+        "verbosity": -1,
+    }
+
+
+def _report(context: Context, rounds: int, loss: float) -> None:
+    if rounds == 1 or rounds % REPORT_EVERY == 0:
+        context.report(rounds, {"validation_loss": float(loss)})
+
+
+def _all_classes(probabilities: np.ndarray) -> np.ndarray:
+    """For two classes the boosters give the second one's probability alone."""
+    p = probabilities.astype(float)
+    return np.column_stack([1 - p, p]) if p.ndim == 1 else p / p.sum(axis=1, keepdims=True)

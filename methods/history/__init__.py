@@ -1,0 +1,22 @@
+"""Methods on a summary of each patient's whole history, imaging included."""
+
+from methods.boosting import XGBoost
+from methods.estimator import Logistic
+
+
+class HistoryLogistic(Logistic):
+    """Logistic regression on the history summary."""
+
+    name = "history_lr"
+    group = "history"
+    defaults = {"C": 0.03}
+
+
+class HistoryXGBoost(XGBoost):
+    """XGBoost on the history summary."""
+
+    name = "history_xgb"
+    group = "history"
+
+
+METHODS = (HistoryLogistic, HistoryXGBoost)

@@ -1,0 +1,69 @@
+"""The AT-Attn paper's tabular baselines, which share its vector and see no imaging."""
+
+from typing import Any
+
+from methods.boosting import LightGBM, XGBoost
+from methods.contract import Range
+from methods.estimator import EstimatorMethod, Logistic, VectorMethod
+from methods.vectors import GridVector
+
+
+class Tabular(VectorMethod):
+    group = "tabular"
+    needs = ("scales",)
+    vector = GridVector
+
+
+class GridLogistic(Tabular, Logistic):
+    """Logistic regression on the visit grid."""
+
+    name = "lr"
+    defaults = {"C": 0.3}
+
+
+class GridSVM(Tabular, EstimatorMethod):
+    """A support vector machine with an RBF kernel on the visit grid."""
+
+    name = "svm"
+    citation = "Cortes and Vapnik, Machine Learning 1995"
+    defaults = {"C": 1.0, "gamma": 0.02}
+    space = {"C": Range(0.03, 100.0, log=True), "gamma": Range(3e-4, 0.3, log=True)}
+
+    def estimator(self) -> Any:
+        from sklearn.ensemble import StackingClassifier
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.svm import SVC
+
+        # Platt scaling for any number of classes: a logistic fit to out-of-fold pairwise margins.
+        margins = SVC(decision_function_shape="ovo", **self.settings)
+        return StackingClassifier([("svm", margins)], LogisticRegression(), cv=3)
+
+
+class GridForest(Tabular, EstimatorMethod):
+    """A random forest on the visit grid."""
+
+    name = "rf"
+    citation = "Breiman, Machine Learning 2001"
+    defaults = {"n_estimators": 300, "min_samples_leaf": 3, "max_features": 0.15}
+    quick = {"n_estimators": 150}
+    space = {"min_samples_leaf": Range(1, 20, log=True), "max_features": Range(0.05, 0.6, log=True)}
+
+    def estimator(self) -> Any:
+        from sklearn.ensemble import RandomForestClassifier
+
+        return RandomForestClassifier(**self.settings)
+
+
+class GridXGBoost(Tabular, XGBoost):
+    """XGBoost on the visit grid."""
+
+    name = "xgb"
+
+
+class GridLightGBM(Tabular, LightGBM):
+    """LightGBM on the visit grid."""
+
+    name = "lgbm"
+
+
+METHODS = (GridLogistic, GridSVM, GridForest, GridXGBoost, GridLightGBM)

@@ -1,0 +1,8 @@
+"""Ways to turn each patient's ragged history into one row of numbers."""
+
+from methods.vectors.base import Vector
+from methods.vectors.grid import GridVector
+from methods.vectors.history import HistoryVector
+from methods.vectors.minimal import LastVisitVector, ScheduleVector
+
+__all__ = ["GridVector", "HistoryVector", "LastVisitVector", "ScheduleVector", "Vector"]

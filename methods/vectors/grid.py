@@ -1,0 +1,38 @@
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from methods.features import Scaler, StaticEncoder
+from methods.vectors.base import Vector
+from protocols.patients import Patients
+
+
+@dataclass(frozen=True)
+class GridVector(Vector):
+    """The AT-Attn paper's vector: per slot the scales, time and presence, then static columns.
+
+    A slot without a visit is all zero. Visits in slots that no training patient had are left out.
+    """
+
+    slots: np.ndarray
+    scaler: Scaler
+    static: StaticEncoder
+
+    @classmethod
+    def fit(cls, patients: Patients, cache: Path | None = None) -> Self:
+        scaler = Scaler.fit(_visits(patients))
+        return cls(np.unique(patients.slots), scaler, StaticEncoder.fit(patients.static))
+
+    def __call__(self, patients: Patients, cache: Path | None = None) -> np.ndarray:
+        known = np.isin(patients.slots, self.slots)
+        cells = patients.owner[known], np.searchsorted(self.slots, patients.slots[known])
+        grid = np.zeros((len(patients), len(self.slots), self.scaler.width + 1), np.float32)
+        grid[*cells, :-1] = self.scaler(_visits(patients)[known])
+        grid[*cells, -1] = 1
+        return np.hstack([grid.reshape(len(patients), -1), self.static(patients.static)])
+
+
+def _visits(patients: Patients) -> np.ndarray:
+    return np.column_stack([patients.carry_forward(patients.scales.values), patients.months])

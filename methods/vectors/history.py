@@ -1,0 +1,85 @@
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from methods.features import Scaler, StaticEncoder
+from methods.vectors.base import Vector
+from methods.vectors.minimal import schedule
+from methods.vectors.scans import ScanSummary
+from protocols.patients import Patients
+
+# Added to the sum of squared times, in years. It halves the slope between two visits a year apart,
+# so that noise between close visits does not pass for a steep decline.
+SLOPE_SHRINKAGE = 0.5
+
+
+@dataclass(frozen=True)
+class HistoryVector(Vector):
+    """`summarise` of every scale and imaging number, then the schedule and static columns."""
+
+    mri: ScanSummary
+    pet: ScanSummary
+    scaler: Scaler
+    static: StaticEncoder
+
+    @classmethod
+    def fit(cls, patients: Patients, cache: Path | None = None) -> Self:
+        mri, pet = ScanSummary.fit(patients.mri, cache), ScanSummary.fit(patients.pet, cache)
+        scaler = Scaler.fit(_history(patients, mri, pet, cache))
+        return cls(mri, pet, scaler, StaticEncoder.fit(patients.static))
+
+    def __call__(self, patients: Patients, cache: Path | None = None) -> np.ndarray:
+        history = _history(patients, self.mri, self.pet, cache)
+        return np.hstack([self.scaler(history), self.static(patients.static)])
+
+
+def summarise(patients: Patients, values: np.ndarray) -> dict[str, np.ndarray]:
+    """Statistics (patients, columns) of `values` (visits, columns); NaN where none was measured.
+
+    Times are in years before the patient's last visit. `trend` is the fitted line at that visit.
+    """
+    owner, starts = patients.owner, patients.first
+    seen = ~np.isnan(values)
+    before_end = (patients.months[patients.last][owner] - patients.months) / 12
+    ago = np.where(seen, before_end[:, None], np.nan)
+    count = np.add.reduceat(seen, starts, dtype=float)
+    count[count == 0] = np.nan
+
+    def total(terms: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(np.where(seen, terms, 0), starts)
+
+    def time_since(visits: np.ndarray) -> np.ndarray:
+        return np.fmin.reduceat(np.where(visits, ago, np.nan), starts)
+
+    earliest = ago == np.fmax.reduceat(ago, starts)[owner]
+    first = np.fmax.reduceat(np.where(earliest, values, np.nan), starts)
+    last = patients.carry_forward(values)[patients.last]
+    lowest, highest = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+    mean, mean_ago = total(values) / count, total(ago) / count
+    time = mean_ago[owner] - ago
+    slope = total(time * (values - mean[owner])) / (total(time**2) + SLOPE_SHRINKAGE)
+    slope[np.isnan(count)] = np.nan
+    return {
+        "last": last,
+        "first": first,
+        "lowest": lowest,
+        "highest": highest,
+        "mean": mean,
+        "change": last - first,
+        "slope": slope,
+        "trend": mean + slope * mean_ago,
+        "since_last": time_since(seen),
+        "since_lowest": time_since(values == lowest[owner]),
+        "since_highest": time_since(values == highest[owner]),
+    }
+
+
+def _history(
+    patients: Patients, mri: ScanSummary, pet: ScanSummary, cache: Path | None
+) -> np.ndarray:
+    visits = len(patients.months)
+    imaging = mri(patients.mri, visits, cache), pet(patients.pet, visits, cache)
+    statistics = summarise(patients, np.hstack([patients.scales.values, *imaging]))
+    return np.hstack([*statistics.values(), schedule(patients)])
