@@ -1,0 +1,106 @@
+"""Networks from scans (scans, 1, x, y, z) to embeddings (scans, width)."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
+
+from methods.contract import Settings
+from methods.med3d import trunk, weights
+
+# Med3D keeps about 160 bytes a voxel for its backward pass: 40 scans of 96x112x96 take 7 GB.
+VOXELS_AT_ONCE = 40 * 96 * 112 * 96
+
+
+class SmallEncoder(nn.Module):
+    """Two strided convolutions over a registered scan's difference from the training mean.
+
+    The map is flattened, not averaged, since atrophy is a matter of where.
+    """
+
+    WIDTH = 32
+    MAP = (4, 4, 4)
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(shape))
+        self.register_buffer("spread", torch.ones(()))
+        patch = [min(4, side) for side in shape]
+        self.convolutions = nn.Sequential(
+            nn.Conv3d(1, 16, patch, patch),  # type: ignore[arg-type]
+            nn.GELU(),
+            nn.Conv3d(16, 16, 3, 2, 1),
+            nn.GELU(),
+        )
+        sides = [(side // step + 1) // 2 for side, step in zip(shape, patch, strict=True)]
+        self.map = tuple(map(min, sides, self.MAP))
+        self.embed = nn.Sequential(nn.Dropout(0.2), nn.Linear(16 * math.prod(self.map), self.WIDTH))
+
+    def centre_on(self, store: np.ndarray, rows: np.ndarray) -> None:
+        sample = torch.from_numpy(store[rows[:: math.ceil(len(rows) / 128)]]).float()
+        self.mean.copy_(sample.mean(0))
+        self.spread.fill_((sample - sample.mean(0)).std().item() or 1.0)
+
+    def forward(self, scans: Tensor) -> Tensor:
+        maps = self.convolutions((scans - self.mean) / self.spread)
+        if maps.shape[2:] != self.map:
+            maps = F.adaptive_avg_pool3d(maps, self.map)
+        return self.embed(maps.flatten(1))
+
+
+def encoder_width(settings: Settings) -> int:
+    return SmallEncoder.WIDTH if settings["encoder"] == "small" else trunk.WIDTH
+
+
+def new_encoder(settings: Settings, shape: tuple[int, ...]) -> nn.Module:
+    if settings["encoder"] == "small":
+        return SmallEncoder(shape)
+    return trunk.Med3D(settings["geometry"], settings["precision"])
+
+
+def start_encoder(
+    encoder: nn.Module, settings: Settings, store: np.ndarray, rows: np.ndarray
+) -> None:
+    """Give a new encoder its starting point for the training scans in `rows`."""
+    for module in encoder.modules():
+        if isinstance(module, SmallEncoder):
+            module.centre_on(store, rows)
+        elif isinstance(module, trunk.Med3D) and settings["weights"] != weights.RANDOM:
+            trunk.load_weights(module, weights.locate(settings["weights"])[0])
+
+
+def encode(encoder: nn.Module, scans: Tensor) -> Tensor:
+    """Embed any number of scans in bounded memory.
+
+    Past `VOXELS_AT_ONCE` the scans go through in equal parts, each with its own batch-norm
+    statistics, and all parts but the last are computed again in the backward pass.
+    """
+    parts = min(len(scans), math.ceil(scans.numel() / VOXELS_AT_ONCE))
+    if parts == 1:
+        return encoder(scans)
+    *early, last = scans.tensor_split(parts)
+    embeddings = [
+        checkpoint(
+            encoder, part, use_reentrant=False, context_fn=lambda: (nullcontext(), _again(encoder))
+        )
+        for part in early
+    ]
+    return torch.cat([*embeddings, encoder(last)])
+
+
+@contextmanager
+def _again(encoder: nn.Module) -> Iterator[None]:
+    """A second pass over the same scans must not count in the running statistics."""
+    before = [buffer.clone() for buffer in encoder.buffers()]
+    try:
+        yield
+    finally:
+        for buffer, value in zip(encoder.buffers(), before, strict=True):
+            buffer.data.copy_(value)

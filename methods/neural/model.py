@@ -1,0 +1,139 @@
+"""A neural method's fitted state: its input statistics, scan encoders and network."""
+
+import dataclasses
+import json
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import torch
+from safetensors.numpy import load_file, save_file
+from torch import Tensor, nn
+
+from methods.neural.batch import Batch, Batches, Fields, Scans, Sizes, as_tensor
+from methods.neural.encoders import encode, start_encoder
+from methods.neural.inputs import Inputs
+from methods.neural.seeding import seeded
+from methods.neural.trainer import Losses, Problem
+from methods.neural.weights import arrays_of, nest, part, restore
+from protocols.patients import Labelled, Patients
+from protocols.streams import Volumes
+
+if TYPE_CHECKING:
+    from methods.neural.method import NeuralMethod
+
+PATIENTS_AT_ONCE = 256
+
+
+class Model:
+    def __init__(self, method: "NeuralMethod", inputs: Inputs, classes: int, features: int) -> None:
+        self.method, self.inputs = method, inputs
+        self.device = torch.device(method.context.device)
+        widths = {name: scaler.width for name, scaler in inputs.scalers.items()}
+        with seeded(method.context.seed, self.device):
+            self.encoders = nn.ModuleDict()
+            if shapes := inputs.end_to_end:
+                encoders, width = method.build_encoders(shapes)
+                self.encoders.update(encoders)
+                widths |= dict.fromkeys(shapes, width)
+            self.sizes = Sizes(
+                classes, inputs.scales.width, inputs.static.width, features=features, **widths
+            )
+            self.network = method.build(self.sizes)
+        self.modules = nn.ModuleDict({"encoders": self.encoders, "network": self.network})
+        self.modules.to(self.device).eval()
+
+    @classmethod
+    def start(cls, method: "NeuralMethod", train: Labelled) -> Self:
+        """An untrained model, with its inputs fitted."""
+        streams = method.imaging(train.patients)
+        method.fit_features(train)
+        inputs = Inputs.fit(train, streams, method.settings, method.context)
+        features = method.features(train.patients.take(np.arange(1))).shape[1]
+        model = cls(method, inputs, len(train.classes), features)
+        for name, stream in streams.items():
+            if name in model.encoders and isinstance(stream, Volumes):
+                rows = stream.rows[stream.available]
+                start_encoder(model.encoders[name], method.settings, stream.open(), rows)
+        return model
+
+    def problem(self, train: Labelled, validation: Labelled) -> Problem:
+        batches, held_out = self.batches(train.patients), self.batches(validation.patients)
+        labels = as_tensor(train.labels, self.device).long()
+
+        def losses(patients: Tensor) -> Losses:
+            batch, here = batches.cut(patients), patients.to(self.device, non_blocking=True)
+            return self.method.losses(self.network, batch, labels.index_select(0, here))
+
+        rate = self.method.settings.get("encoder_learning_rate", 0)
+        return Problem(
+            self.modules,
+            len(train),
+            losses,
+            validate=partial(self._probabilities, held_out),
+            labels=validation.labels,
+            rates=[(self.encoders, rate)],
+            cuda_graph=self.method.cuda_graph and not self.encoders,
+        )
+
+    def batches(self, patients: Patients) -> Batches:
+        patients = self.method.view(patients)
+        streams, scans = self.inputs.streams_of(patients), {}
+        for name, encoder in self.encoders.items():
+            stream, width = streams.get(name), getattr(self.sizes, name)
+            store, rows = np.empty(0), np.full(len(patients.months), -1)
+            if isinstance(stream, Volumes):
+                store, rows = stream.open(), stream.rows
+            scans[name] = Scans(store, rows, partial(encode, encoder), width)
+        per_patient = {
+            "static": self.inputs.static(patients.static),
+            "features": self.method.features(patients),
+        }
+        fields = Fields(patients.counts, self.inputs.per_visit(patients), per_patient, scans)
+        return Batches(fields, self.device)
+
+    def each_batch(self, patients: Patients) -> Iterator[Batch]:
+        """The patients in order, some at a time, with no gradient through their scans."""
+        return self._each(self.batches(patients))
+
+    def predict(self, patients: Patients) -> np.ndarray:
+        return self._probabilities(self.batches(patients))
+
+    def scan_encoder(self, name: str) -> Callable[[Tensor], Tensor]:
+        """From volumes (scans, 1, x, y, z) to their rows in a batch, differentiably."""
+        if name in self.encoders:
+            return partial(encode, self.encoders[name])
+        encoder, scaler = self.inputs.embedders[name].encoder, self.inputs.scalers[name]
+        mean, gain = as_tensor(scaler.mean, self.device), as_tensor(scaler.gain, self.device)
+        return lambda scans: (encode(encoder, scans) - mean) * gain
+
+    @torch.no_grad()
+    def _each(self, batches: Batches) -> Iterator[Batch]:
+        size = min(self.method.settings["batch_size"], 64) if self.encoders else PATIENTS_AT_ONCE
+        for patients in torch.arange(len(batches)).split(size):
+            yield batches.cut(patients)
+
+    @torch.no_grad()
+    def _probabilities(self, batches: Batches) -> np.ndarray:
+        parts = [self.method.probabilities(self.network, batch) for batch in self._each(batches)]
+        probabilities = torch.cat(parts).cpu().double()
+        return (probabilities / probabilities.sum(1, keepdim=True)).numpy()
+
+    def save(self, folder: Path) -> None:
+        arrays = nest({"inputs": self.inputs.state(), "weights": arrays_of(self.modules)})
+        save_file(arrays, folder / "network.safetensors")
+        layout = {"sizes": dataclasses.asdict(self.sizes), "streams": self.inputs.forms}
+        (folder / "network.json").write_text(json.dumps(layout))
+
+    @classmethod
+    def load(cls, method: "NeuralMethod", folder: Path) -> Self:
+        arrays = load_file(folder / "network.safetensors")
+        layout = json.loads((folder / "network.json").read_text())
+        inputs = Inputs.from_state(
+            part(arrays, "inputs"), layout["streams"], method.settings, method.context
+        )
+        model = cls(method, inputs, layout["sizes"]["classes"], layout["sizes"]["features"])
+        restore(model.modules, part(arrays, "weights"))
+        return model
