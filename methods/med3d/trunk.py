@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from methods.med3d.fast import Stem, mixed_precision
 from methods.med3d.weights import CHOICES
 from protocols.errors import InputError
 
@@ -46,10 +47,11 @@ class Med3D(nn.Module):
     of the arithmetic, and computes other features.
     """
 
-    def __init__(self, geometry: str = "dilated") -> None:
+    def __init__(self, geometry: str = "dilated", precision: str = "auto") -> None:
         super().__init__()
+        self.precision = precision
         third, fourth = GEOMETRIES[geometry]
-        self.conv1 = nn.Conv3d(1, 64, 7, 2, 3, bias=False)
+        self.conv1 = Stem(64)
         self.bn1 = nn.BatchNorm3d(64)
         self.layer1 = _stage(64, 64, 1, 1)
         self.layer2 = _stage(64, 128, 2, 1)
@@ -60,8 +62,14 @@ class Med3D(nn.Module):
                 nn.init.kaiming_normal_(module.weight, mode="fan_out")
 
     def forward(self, scans: Tensor) -> Tensor:
-        x = F.max_pool3d(self.bn1(self.conv1(scans)).relu_(), 3, 2, 1)
-        return self.layer4(self.layer3(self.layer2(self.layer1(x)))).mean((2, 3, 4))
+        mixed = mixed_precision(self.precision, self.training, scans.device)
+        with mixed:
+            x = self.bn1(self.conv1(scans))
+        # Autocast would widen the pool to float32. ReLU commutes with it, and is cheaper after it.
+        x = F.max_pool3d(x, 3, 2, 1).relu()
+        with mixed:
+            x = self.layer4(self.layer3(self.layer2(self.layer1(x))))
+        return x.mean((2, 3, 4), dtype=self.conv1.weight.dtype)
 
 
 def load_weights(trunk: Med3D, path: Path) -> None:
