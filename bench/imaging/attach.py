@@ -1,0 +1,111 @@
+"""Give a cohort its volumes."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bench.datasets.study import Study
+from bench.imaging.loading import load_volumes
+from bench.imaging.manifest import MANIFEST, MODALITIES, read_manifest
+from bench.imaging.matching import match_scans
+from bench.imaging.space import Shape
+from protocols.cohort import Cohort
+from protocols.errors import InputError
+from protocols.streams import Volumes
+
+# Each visit's file or None, and notes on the scans that no visit got.
+Placed = tuple[list[Path | None], list[str]]
+
+
+def attach_volumes(
+    study: Study, images: Path | None, cache: Path, shape: Shape | None = None
+) -> Cohort:
+    """The cohort with volumes in place of each stream that has files, shrunk to at most `shape`."""
+    if images is not None and not images.is_dir():
+        raise InputError(
+            f"--images {images} is not a folder. Give the output of `bench preprocess`."
+        )
+    listed = read_manifest(images) if images and (images / MANIFEST).exists() else None
+    placed: dict[str, Placed] = {}
+    for modality in MODALITIES:
+        paths = study.visits.get(f"{modality}_path")
+        scans = None if listed is None else listed[listed["modality"] == modality]
+        if paths is not None and paths.notna().any():
+            placed[modality] = _named_in_table(study, paths, images, scans)
+        elif images and scans is not None and len(scans):
+            placed[modality] = _matched(study, images, scans)
+    if images and not any(any(files) for files, _ in placed.values()):
+        raise InputError(_no_match(images, listed, placed))
+
+    cohort = study.cohort
+    for modality, (files, notes) in placed.items():
+        visits = np.array([file is not None for file in files])
+        notes.insert(0, f"{visits.sum()} of {len(visits)} visits have a volume")
+        volumes, simulated = None, False
+        if visits.any():
+            _refuse_shared(files, cohort.patients.owner)
+            present = [file for file in files if file]
+            volumes, simulated, rescaled = load_volumes(present, visits, cache, shape)
+            notes += ["volumes in scanner units were z-scored"] * rescaled
+        cohort = with_stream(cohort, modality, volumes, simulated, notes)
+    return cohort
+
+
+def with_stream(
+    cohort: Cohort, modality: str, volumes: Volumes | None, simulated: bool, notes: list[str]
+) -> Cohort:
+    source = replace(
+        cohort.source,
+        simulated=cohort.source.simulated or simulated,
+        notes=(*cohort.source.notes, *(f"{modality.upper()}: {note}" for note in notes)),
+    )
+    patients = cohort.patients
+    patients = (
+        replace(patients, mri=volumes) if modality == "mri" else replace(patients, pet=volumes)
+    )
+    return replace(cohort, patients=patients, source=source)
+
+
+def _matched(study: Study, images: Path, scans: pd.DataFrame) -> Placed:
+    rows, left_out = match_scans(study, scans)
+    names = scans["file"].tolist()
+    files = [images / names[row] if row >= 0 else None for row in rows]
+    return files, [f"{count} scans {reason}" for reason, count in left_out.items()]
+
+
+def _named_in_table(
+    study: Study, paths: pd.Series, images: Path | None, scans: pd.DataFrame | None
+) -> Placed:
+    """The files that the table names or, if `images` was made from those, what became of them."""
+    names = [None if pd.isna(path) else Path(path).expanduser() for path in paths]
+    if images and scans is not None:
+        made = dict(zip(scans["source"], scans["file"], strict=True))
+        found = [name and made.get(str((study.folder / name).resolve())) for name in names]
+        if any(found):
+            lost = sum(map(bool, names)) - sum(map(bool, found))
+            notes = [f"{lost} scans in the table are not among the preprocessed"] * bool(lost)
+            return [images / file if file else None for file in found], notes
+    return [name and (images or study.folder) / name for name in names], []
+
+
+def _refuse_shared(files: list[Path | None], owners: np.ndarray) -> None:
+    """One scan under two patients could be in training and test at once."""
+    seen: dict[Path, int] = {}
+    for file, owner in zip(files, owners, strict=True):
+        if file and seen.setdefault(file, owner) != owner:
+            raise InputError(f"{file} is named for two patients. Give each patient their own scan.")
+
+
+def _no_match(images: Path, listed: pd.DataFrame | None, placed: dict[str, Placed]) -> str:
+    if listed is None:
+        return (
+            f"--images {images} has no {MANIFEST}, and the data names no image files. "
+            f"Run `bench preprocess {images} --out DIR` and pass DIR as --images."
+        )
+    causes = "; ".join(note for _, notes in placed.values() for note in notes) or "it lists none"
+    return (
+        f"No scan in {images / MANIFEST} belongs to a visit in the data: {causes}. "
+        "Check that both are of one study, and that the scans have a visit code or a date."
+    )

@@ -1,0 +1,86 @@
+"""From a stream's files to its store, refusing what a network must not be fed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from rich.console import Console
+from rich.progress import track
+
+from bench.imaging.nifti import is_simulated, read_volume
+from bench.imaging.space import Shape, shrunk, z_scored
+from bench.imaging.store import stored
+from methods.cache import Arrays, cached
+from protocols.errors import InputError
+from protocols.hashing import fingerprint
+from protocols.streams import Volumes
+
+# Neither a z-score nor an uptake ratio gets this far.
+LARGEST_NORMALISED = 50
+LARGEST_BRAIN_LITRES = 2.6
+REMEDY = "Run `bench preprocess` on the scans and pass its output as --images."
+
+
+def load_volumes(
+    files: list[Path], visits: np.ndarray, cache: Path, shape: Shape | None
+) -> tuple[Volumes, bool, bool]:
+    """The stream, whether any file is simulated, and whether the files had to be z-scored."""
+    if missing := [file for file in files if not file.is_file()]:
+        raise InputError(
+            f"{len(missing)} of {len(files)} image files are missing, the first being "
+            f"{missing[0]}. Restore them, or name their folder with --images."
+        )
+    key = fingerprint([file_stamp(file) for file in files])
+
+    def survey() -> Arrays:
+        simulated = any(map(is_simulated, files))
+        return {"flags": np.array([simulated, _in_scanner_units(read_volume(files[0])[0])])}
+
+    simulated, rescale = map(bool, cached(cache, f"survey-{key}", survey)["flags"])
+    volumes = stored(cache, fingerprint(key, shape), visits, lambda: _read(files, rescale, shape))
+    return volumes, simulated, rescale
+
+
+def file_stamp(file: Path) -> tuple[str, int, int, int]:
+    """Changes when the file does. Copying can preserve the time of writing, but not of change."""
+    status = file.stat()
+    return str(file.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _read(files: list[Path], rescale: bool, shape: Shape | None) -> Iterator[np.ndarray]:
+    first, first_affine = read_volume(files[0])
+    console = Console(stderr=True)
+    quiet = not console.is_terminal
+    for file in track(files, "Storing volumes", console=console, transient=True, disable=quiet):
+        volume, affine = read_volume(file)
+        if fault := _fault(volume, affine, rescale):
+            raise InputError(f"{file} {fault}. {REMEDY}")
+        if volume.shape != first.shape:
+            raise InputError(
+                f"{file} has shape {volume.shape} but {files[0]} has {first.shape}. {REMEDY}"
+            )
+        if not np.allclose(affine, first_affine, atol=0.01):
+            raise InputError(f"{file} is not registered to the space of {files[0]}. {REMEDY}")
+        if rescale:
+            volume = z_scored(volume, volume != 0)
+        yield shrunk(volume, shape or volume.shape)
+
+
+def _fault(volume: np.ndarray, affine: np.ndarray, rescale: bool) -> str | None:
+    if volume.ndim != 3:
+        return f"holds {volume.shape[3]} frames, not one volume"
+    if not np.isfinite(volume).all():
+        return "holds NaN or infinite values"
+    inside = volume[volume != 0]
+    if not inside.size or inside.min() == inside.max():
+        return "is blank, or a mask rather than a scan"
+    if _in_scanner_units(inside):
+        if inside.size * abs(np.linalg.det(affine)) / 1e6 > LARGEST_BRAIN_LITRES:
+            return "is a raw scan: it is in scanner units and holds more than a brain"
+        if not rescale:
+            return "is in scanner units, while other scans are normalised"
+    return None
+
+
+def _in_scanner_units(values: np.ndarray) -> bool:
+    return bool(np.abs(values).max() > LARGEST_NORMALISED)

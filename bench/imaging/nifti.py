@@ -1,0 +1,66 @@
+"""Reading and writing volumes, with axes that run rightward, forward and upward."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError
+
+from bench.imaging.space import grid_affine
+from protocols.errors import InputError
+
+SIMULATED = b"simulated by dementia-bench"
+
+
+def read_volume(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Values (x, y, z[, frames]) and their affine, whatever the file's order of axes."""
+    with _reading(path):
+        image = nib.squeeze_image(_open(path))
+        if image.ndim not in (3, 4):
+            raise InputError(f"{path} has shape {image.shape}, which is not a volume.")
+        image = nib.as_closest_canonical(image)
+        return image.get_fdata(dtype=np.float32), image.affine
+
+
+def is_simulated(path: Path) -> bool:
+    with _reading(path):
+        return bool(_open(path).header["descrip"] == SIMULATED)
+
+
+def write_volume(path: Path, volume: np.ndarray, *, simulated: bool) -> None:
+    """Write a volume that fills our box of MNI space."""
+    affine = grid_affine(volume.shape)
+    image = nib.Nifti1Image(volume.astype(np.float32), affine)
+    image.set_sform(affine, "mni")
+    image.set_qform(affine, "mni")
+    image.header.set_xyzt_units("mm")
+    image.header["descrip"] = SIMULATED if simulated else b""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image.to_filename(path)
+
+
+def _open(path: Path) -> nib.Nifti1Pair:
+    image = nib.load(path)
+    if not isinstance(image, nib.Nifti1Pair):
+        raise InputError(f"{path} is not a NIfTI file. Convert it to one.")
+    if not (image.header["sform_code"] or image.header["qform_code"]):
+        raise InputError(
+            f"{path} does not say which side is left (it has no sform or qform). "
+            "Convert it again from the original scan."
+        )
+    return image
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, EOFError, ValueError, zlib.error, ImageFileError, HeaderDataError) as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"{path} is damaged or incomplete ({cause}). Fetch it again.") from None

@@ -1,0 +1,37 @@
+"""The MNI152 2009a symmetric template that comes with nilearn, on our 2 mm grid."""
+
+from functools import cache
+from typing import Literal
+
+import numpy as np
+from nilearn import datasets
+from scipy import ndimage
+
+from bench.imaging.space import SHAPE, grid_affine
+
+LOADERS = {
+    "t1": datasets.load_mni152_template,
+    "grey": datasets.load_mni152_gm_template,
+    "white": datasets.load_mni152_wm_template,
+    "brain": datasets.load_mni152_brain_mask,
+}
+# Intensities of pure tissue in the T1 template.
+GREY, FLUID = 0.65, 0.27
+
+
+@cache
+def template(name: Literal["t1", "grey", "white", "brain"]) -> np.ndarray:
+    """The skull-stripped T1, or the share of each voxel that is of a tissue; from 0 to 1."""
+    image = LOADERS[name]()
+    smooth = ndimage.gaussian_filter(image.get_fdata(dtype=np.float32), 0.7, radius=1)
+    to_source = np.linalg.inv(image.affine) @ grid_affine()
+    return ndimage.affine_transform(smooth, to_source, output_shape=SHAPE, order=1)
+
+
+def brain_mask() -> np.ndarray:
+    return template("brain") > 0.5
+
+
+def fdg_uptake(grey: np.ndarray, white: np.ndarray) -> np.ndarray:
+    """Grey matter takes up about four times as much glucose as white matter."""
+    return grey + 0.25 * white

@@ -1,0 +1,165 @@
+import shutil
+
+import nibabel as nib
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bench.imaging.attach import attach_volumes
+from bench.imaging.space import shrunk
+from protocols.errors import InputError
+from tests.bench.imaging.studies import make_study, noise, save
+
+VISITS = {"1": [(0, 0), (6, 180)], "2": [(0, 0)]}
+LISTED = """patient,modality,visit_code,date,file
+2,mri,bl,,b.nii.gz
+1,mri,,2012-06-20,a.nii.gz
+3,mri,bl,,absent.nii.gz
+"""
+
+
+@pytest.fixture
+def images(tmp_path):
+    for seed, name in enumerate("ab"):
+        save(tmp_path / "images" / f"{name}.nii.gz", noise(seed))
+    (tmp_path / "images" / "scans.csv").write_text(LISTED)
+    return tmp_path / "images"
+
+
+def attach(images, shape=None):
+    return attach_volumes(make_study(images, VISITS), images, images.parent / "cache", shape)
+
+
+def test_each_visit_gets_its_own_scan_and_the_rest_are_counted(images):
+    cohort = attach(images)
+    mri = cohort.patients.mri
+    assert mri.rows.tolist() == [-1, 0, 1]
+    assert np.array_equal(mri.open(), np.float16([noise(0), noise(1)]))
+    assert cohort.patients.pet is None
+    assert not cohort.source.simulated
+    assert cohort.source.notes == (
+        "MRI: 2 of 3 visits have a volume",
+        "MRI: 1 scans are of people outside the cohort",
+    )
+
+
+def test_without_files_the_cohort_is_unchanged(tmp_path):
+    study = make_study(tmp_path, VISITS)
+    assert attach_volumes(study, None, tmp_path / "cache") is study.cohort
+
+
+def test_paths_in_the_table_start_at_its_folder_or_at_images(images, tmp_path):
+    (images / "scans.csv").unlink()
+    paths = ["b.nii.gz", None, "a.nii.gz"]
+    for folder, option in ((images, None), (tmp_path, images)):
+        study = make_study(folder, VISITS, pet_path=paths)
+        pet = attach_volumes(study, option, tmp_path / "cache").patients.pet
+        assert pet.rows.tolist() == [0, -1, 1]
+        assert np.array_equal(pet.open()[0], np.float16(noise(1)))
+
+
+def test_a_table_that_names_raw_scans_finds_their_preprocessed_forms(images, tmp_path):
+    (images / "scans.csv").write_text(
+        f"patient,modality,file,source\nx,mri,b.nii.gz,{(tmp_path / 'raw.nii').resolve()}\n"
+    )
+    study = make_study(tmp_path, VISITS, mri_path=["failed.nii", "raw.nii", None])
+    cohort = attach_volumes(study, images, tmp_path / "cache")
+    assert cohort.patients.mri.rows.tolist() == [-1, 0, -1]
+    assert "MRI: 1 scans in the table are not among the preprocessed" in cohort.source.notes
+
+
+def test_the_store_is_reused_until_a_file_changes_and_its_digest_is_of_content(images, tmp_path):
+    first = attach(images).patients.mri
+    written = first.path.stat().st_mtime_ns
+    assert attach(images).patients.mri.path.stat().st_mtime_ns == written
+    moved = shutil.copytree(images, tmp_path / "elsewhere" / "images")
+    assert attach(moved).patients.mri.digest == first.digest
+    save(images / "a.nii.gz", noise(5))
+    changed = attach(images).patients.mri
+    assert changed.digest != first.digest
+    assert np.array_equal(changed.open()[0], np.float16(noise(5)))
+
+
+def test_other_axis_orders_give_the_same_store(images):
+    expected = attach(images).patients.mri.digest
+    image = nib.Nifti1Image(noise(1), np.eye(4)).as_reoriented([[2, -1], [0, -1], [1, 1]])
+    image.to_filename(images / "b.nii.gz")
+    assert attach(images).patients.mri.digest == expected
+
+
+def test_a_shape_shrinks_by_averaging_and_never_enlarges(images):
+    stored = attach(images, (3, 2, 9)).patients.mri.open()[0]
+    assert np.allclose(stored, noise(0).reshape(3, 2, 2, 4, 4).mean((1, 3)), atol=1e-3)
+
+
+@given(st.tuples(*[st.integers(1, 9)] * 3))
+def test_shrinking_keeps_the_mean(shape):
+    assert shrunk(noise(0), shape).mean() == pytest.approx(noise(0).mean(), abs=1e-5)
+
+
+def test_brains_in_scanner_units_are_z_scored(images):
+    for seed, name in enumerate("ab"):
+        save(images / f"{name}.nii.gz", np.pad(90_000 + 900 * noise(seed), 1))
+    cohort = attach(images)
+    expected = np.pad((noise(0) - noise(0).mean()) / noise(0).std(), 1)
+    assert np.allclose(cohort.patients.mri.open()[0], expected, atol=0.01)
+    assert "MRI: volumes in scanner units were z-scored" in cohort.source.notes
+
+
+@pytest.mark.parametrize(
+    ("values", "affine", "message"),
+    [
+        (noise(1, (6, 8, 5)), None, "has shape"),
+        (noise(1), np.diag([1, 1, 2, 1]), "not registered"),
+        (noise(1, (6, 8, 4, 2)), None, "2 frames"),
+        (noise(1, (6, 8)), None, "not a volume"),
+        (np.where(noise(1) > 2, np.nan, noise(1)), None, "NaN"),
+        (0 * noise(1), None, "blank"),
+        (500 + noise(1), None, "other scans are normalised"),
+        (500 + noise(1), np.diag([30, 30, 30, 1]), "raw scan"),
+    ],
+)
+def test_unusable_volumes_are_refused_by_name(images, values, affine, message):
+    save(images / "b.nii.gz", values, affine)
+    with pytest.raises(InputError, match=rf"b\.nii\.gz.*{message}"):
+        attach(images)
+    assert not [*images.parent.glob("cache/volumes*.npy"), *images.parent.glob("cache/*.partial")]
+
+
+def test_a_file_without_orientation_is_refused(images):
+    nib.Nifti1Image(noise(1), None).to_filename(images / "b.nii.gz")
+    with pytest.raises(InputError, match="which side is left"):
+        attach(images)
+
+
+@pytest.mark.parametrize("kept", [0, 20, 600])
+def test_a_truncated_file_is_refused(images, kept):
+    file = images / "b.nii.gz"
+    file.write_bytes(file.read_bytes()[:kept])
+    with pytest.raises(InputError, match=r"b\.nii\.gz is damaged"):
+        attach(images)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("b.nii", "c.nii", r"missing, the first being .*c\.nii"),
+        ("b.nii", "a.nii", "two patients"),
+        (LISTED, "patient,modality,visit_code,file\n9,mri,bl,a.nii.gz", "No scan in .* outside"),
+        (LISTED, "patient,modality,visit_code,file\n", "No scan in|no rows"),
+        ("2,mri", "2,ct", "modality"),
+    ],
+)
+def test_faults_in_the_list_are_refused(images, old, new, message):
+    (images / "scans.csv").write_text(LISTED.replace(old, new))
+    with pytest.raises(InputError, match=message):
+        attach(images)
+
+
+def test_a_folder_that_was_not_preprocessed_is_refused(images):
+    (images / "scans.csv").unlink()
+    with pytest.raises(InputError, match="bench preprocess"):
+        attach(images)
+    with pytest.raises(InputError, match="not a folder"):
+        attach(images / "a.nii.gz")

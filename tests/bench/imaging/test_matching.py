@@ -1,0 +1,80 @@
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bench.imaging.matching import NO_VISIT, SPARE, STRANGER, WINDOW_DAYS, match_scans
+from tests.bench.imaging.studies import NAN, day, make_study
+
+VISITS = {"42": [(0, 0), (6, 180), (12, 370), (NAN, 800)], "10042": [(0, 0)]}
+
+
+def match(scans, visits=VISITS, kind="adni"):
+    table = pd.DataFrame(
+        [(who, code, pd.NaT if taken is None else day(taken)) for who, code, taken in scans],
+        columns=["patient", "visit_code", "date"],
+    )
+    rows, left_out = match_scans(make_study(None, visits, kind), table)
+    return rows.tolist(), left_out
+
+
+@pytest.mark.parametrize(
+    ("code", "taken", "visit"),
+    [
+        ("m06", None, 1),
+        ("M012", None, 2),
+        ("sc", -150, 0),
+        ("v02", -20, 0),
+        ("v05", 175, 1),
+        ("v11", 800, 3),  # A rollover's "year 1" is not month 12.
+        ("4_m12", 805, 3),
+        ("init", 372, 2),
+        ("uns1", 460, 2),
+        ("m24", 790, 3),  # The table did not translate this visit's code.
+        ("sc", 365, 2),  # The date contradicts the code.
+        (None, 461, None),
+        ("m12", 500, None),  # Too late for its visit, whatever the code says.
+        ("m03", 80, None),  # Not pulled back into baseline.
+        ("y1", None, None),
+    ],
+)
+def test_where_a_scan_goes(code, taken, visit):
+    rows, left_out = match([("42", code, taken)])
+    assert rows == [0 if place == visit else -1 for place in range(5)]
+    assert left_out == ({NO_VISIT: 1} if visit is None else {})
+
+
+def test_a_visit_prefers_its_code_then_the_nearest_then_the_earlier():
+    scans = [(None, 0), ("sc", -30), (None, 190), (None, 170), (None, 340), (None, 375)]
+    rows, left_out = match([("42", *scan) for scan in scans])
+    assert rows == [1, 3, 5, -1, -1]
+    assert left_out == {SPARE: 3}
+
+
+def test_five_digit_rids_are_other_people():
+    rows, left_out = match([("999_S_10042", "bl", 0), ("999_S_0043", "bl", 0)])
+    assert (rows, left_out) == ([-1, -1, -1, -1, 0], {STRANGER: 1})
+
+
+def test_an_adni_id_means_nothing_in_another_study():
+    assert match([("999_S_0042", "bl", 0)], kind="paquid")[1] == {STRANGER: 1}
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["42", "10042", "7"]),
+            st.sampled_from(["sc", "m06", "m12", "m18", "y1", None]),
+            st.integers(-300, 1000),
+        ),
+        min_size=1,
+        max_size=12,
+    )
+)
+def test_no_visit_sees_the_future_and_every_scan_is_accounted_for(scans):
+    rows, left_out = match(scans)
+    visits = [(who, held) for who, history in VISITS.items() for _, held in history]
+    used = [row for row in rows if row >= 0]
+    assert len(set(used)) == len(used) == len(scans) - left_out.total()
+    for (who, held), row in zip(visits, rows, strict=True):
+        assert row < 0 or (scans[row][0] == who and scans[row][2] - held <= WINDOW_DAYS)
