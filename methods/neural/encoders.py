@@ -17,6 +17,26 @@ from methods.med3d import trunk, weights
 VOXELS_AT_ONCE = 40 * 96 * 112 * 96
 
 
+class Centred(nn.Module):
+    """A registered scan's difference from the training mean, which `start_encoder` sets."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(shape))
+        self.register_buffer("spread", torch.ones(()))
+
+    def centre_on(self, store: np.ndarray, rows: np.ndarray) -> None:
+        sample = torch.from_numpy(store[rows[:: math.ceil(len(rows) / 128)]]).float()
+        self.mean.copy_(sample.mean(0))
+        self.spread.fill_((sample - sample.mean(0)).std().item() or 1.0)
+
+    def forward(self, scans: Tensor) -> Tensor:
+        return (scans - self.mean).div_(self.spread)
+
+
 class SmallEncoder(nn.Module):
     """Two strided convolutions over a registered scan's difference from the training mean.
 
@@ -25,15 +45,12 @@ class SmallEncoder(nn.Module):
 
     WIDTH = 32
     MAP = (4, 4, 4)
-    mean: Tensor
-    spread: Tensor
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(shape))
-        self.register_buffer("spread", torch.ones(()))
         patch = [min(4, side) for side in shape]
         self.convolutions = nn.Sequential(
+            Centred(shape),
             nn.Conv3d(1, 16, patch, patch),  # type: ignore[arg-type]
             nn.GELU(),
             nn.Conv3d(16, 16, 3, 2, 1),
@@ -43,13 +60,8 @@ class SmallEncoder(nn.Module):
         self.map = tuple(map(min, sides, self.MAP))
         self.embed = nn.Sequential(nn.Dropout(0.2), nn.Linear(16 * math.prod(self.map), self.WIDTH))
 
-    def centre_on(self, store: np.ndarray, rows: np.ndarray) -> None:
-        sample = torch.from_numpy(store[rows[:: math.ceil(len(rows) / 128)]]).float()
-        self.mean.copy_(sample.mean(0))
-        self.spread.fill_((sample - sample.mean(0)).std().item() or 1.0)
-
     def forward(self, scans: Tensor) -> Tensor:
-        maps = self.convolutions((scans - self.mean) / self.spread)
+        maps = self.convolutions(scans)
         if maps.shape[2:] != self.map:
             maps = F.adaptive_avg_pool3d(maps, self.map)
         return self.embed(maps.flatten(1))
@@ -70,7 +82,7 @@ def start_encoder(
 ) -> None:
     """Give a new encoder its starting point for the training scans in `rows`."""
     for module in encoder.modules():
-        if isinstance(module, SmallEncoder):
+        if isinstance(module, Centred):
             module.centre_on(store, rows)
         elif isinstance(module, trunk.Med3D) and settings["weights"] != weights.RANDOM:
             trunk.load_weights(module, weights.locate(settings["weights"])[0])

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from methods.neural.batch import Batch, Sizes
     from methods.neural.model import Model
 
+# Fits within all three take seconds, which is less than it would cost to time them.
+SHORT_STEPS, SHORT_VISITS, SHORT_VOXELS = 2_000, 500_000, 500_000_000
+
 
 class NeuralMethod(Method):
     """A torch module on the shared trainer. A subclass needs only `build`.
@@ -99,6 +102,23 @@ class NeuralMethod(Method):
 
         self.model = Model.start(self, train)
         Trainer(self.model.problem(train, validation), self.settings, self.context).fit()
+
+    def estimate_seconds(self, train: Labelled, validation: Labelled) -> dict[str, float]:
+        if self._is_short(train):
+            return {}
+        from methods.neural.estimate import estimate_seconds
+
+        return estimate_seconds(self, train, validation)
+
+    def _is_short(self, train: Labelled) -> bool:
+        settings, epochs = self.settings, self.settings["max_epochs"]
+        for stream in self.imaging(train.patients).values():
+            if isinstance(stream, Volumes):
+                light = (settings["encoder"], settings["encoder_mode"]) == ("small", "cached")
+                if not light or stream.open().size > SHORT_VOXELS:
+                    return False
+        steps = epochs * len(train) / settings["batch_size"]
+        return steps <= SHORT_STEPS and epochs * len(train.patients.months) <= SHORT_VISITS
 
     def predict_proba(self, patients: Patients) -> np.ndarray:
         return self.model.predict(patients)

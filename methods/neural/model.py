@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,9 @@ import numpy as np
 import torch
 from safetensors.numpy import load_file, save_file
 from torch import Tensor, nn
+from torch.nn import functional as F
 
+from methods.cache import Arrays
 from methods.neural.batch import Batch, Batches, Fields, Scans, Sizes, as_tensor
 from methods.neural.encoders import encode, start_encoder
 from methods.neural.inputs import Inputs
@@ -100,6 +103,15 @@ class Model:
 
     def predict(self, patients: Patients) -> np.ndarray:
         return self._probabilities(self.batches(patients))
+
+    def per_visit(self, patients: Patients, read: Callable[[Batch], dict[str, Tensor]]) -> Arrays:
+        """Join arrays of (patients, visits, ...visits) over batches, padding them with NaN."""
+        longest, parts = patients.counts.max(), defaultdict(list)
+        for batch in self.each_batch(patients):
+            for name, values in read(batch).items():
+                padding = (0, longest - values.shape[1]) * (values.dim() - 1)
+                parts[name].append(F.pad(values, padding, value=torch.nan))
+        return {name: torch.cat(values).numpy(force=True) for name, values in parts.items()}
 
     def scan_encoder(self, name: str) -> Callable[[Tensor], Tensor]:
         """From volumes (scans, 1, x, y, z) to their rows in a batch, differentiably."""

@@ -62,6 +62,8 @@ class Allowed:
 
 Limits = Mapping[str, Allowed | tuple[Any, ...]]
 
+SWITCH = (True, False)
+
 LIMITS: Limits = {
     "max_epochs": Allowed(1, 100_000),
     "batch_size": Allowed(1),

@@ -15,6 +15,7 @@ from methods.neural.graphs import Replayed
 from methods.neural.optimiser import AdamW, rate_factor
 from methods.neural.seeding import seeded
 from protocols.hashing import derive_seed
+from protocols.metrics import score
 
 Losses = Mapping[str, Tensor]
 
@@ -47,6 +48,7 @@ class Trainer:
         self.model, self.device = problem.model, torch.device(context.device)
         self.optimisers = list(_optimisers(problem, settings))
         self.replays = problem.cuda_graph and self.device.type == "cuda"
+        self.order_device = self.device if self.replays else torch.device("cpu")
         self.totals: dict[str, Tensor] = {}
         self.curve: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
@@ -58,8 +60,7 @@ class Trainer:
             self._restore(saved)
         for epoch, metrics in enumerate(self.curve, 1):
             self.context.report(epoch, metrics)
-        # Not an attribute: a cycle would keep the graph's memory until the next collection.
-        step = Replayed(self.step, self.device) if self.replays else self.step
+        step = self.stepper()
         while not self._finished():
             epoch = len(self.curve) + 1
             # A seed an epoch, so that a resumed fit needs no generator's state.
@@ -71,7 +72,11 @@ class Trainer:
             self.context.report(epoch, self.curve[-1])
         self.model.load_state_dict(self.best)
 
-    def step(self, examples: Tensor) -> None:
+    def stepper(self) -> Callable[[Tensor], None]:
+        """One training step on the examples at some positions, given on `order_device`."""
+        return Replayed(self._step, self.device) if self.replays else self._step
+
+    def _step(self, examples: Tensor) -> None:
         losses = self.problem.losses(examples)
         losses["loss"].backward()
         for optimiser in self.optimisers:
@@ -87,7 +92,7 @@ class Trainer:
         for total in self.totals.values():
             total.zero_()
         self.model.train()
-        order = torch.randperm(self.problem.size).to(self.device if self.replays else "cpu")
+        order = torch.randperm(self.problem.size).to(self.order_device)
         size = self.settings["batch_size"]
         # A lone last example joins the batch before it, since batch norm cannot train on one.
         for examples in order.tensor_split(list(range(size, len(order) - (size > 1), size))):
@@ -138,8 +143,9 @@ def _optimisers(problem: Problem, settings: Settings) -> Iterator[AdamW]:
 
 
 def _validation_metrics(probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    classes = np.arange(probabilities.shape[1])
-    true, called = labels[:, None] == classes, probabilities.argmax(1)[:, None] == classes
-    f1 = 2 * (true & called).sum(0) / np.maximum(true.sum(0) + called.sum(0), 1)
-    loss = -np.log(np.maximum(probabilities[true], np.finfo(float).eps)).mean()
-    return {"validation_loss": float(loss), "validation_macro_f1": float(f1.mean())}
+    if not np.isfinite(probabilities).all():
+        return {"validation_loss": math.nan}
+    scores = score(labels, probabilities)
+    # Macro F1 is undefined when a class is absent; then the loss alone picks the epoch.
+    f1 = float(np.nan_to_num(scores["macro_f1"]))
+    return {"validation_loss": scores["log_loss"], "validation_macro_f1": f1}
