@@ -1,0 +1,123 @@
+"""What a run found, in plain words."""
+
+from dataclasses import dataclass
+
+from leaderboard.board import BETTER, UNCLEAR, UNTESTABLE, WORSE, Board
+from leaderboard.results import Run
+from leaderboard.statistics.bootstrap import DRAWS
+from leaderboard.statistics.paired import ALPHA, POWER
+from leaderboard.wording import METRIC_NAMES, MISSING, count, listing, number
+
+CONTROLS = {
+    "last_visit": "from the latest scales and static columns alone",
+    "schedule_only": "from the visit schedule, with nothing measured",
+}
+_NAMED = 6
+
+
+@dataclass(frozen=True)
+class Finding:
+    title: str
+    figure: str
+    text: str
+
+
+def headline(board: Board) -> str:
+    reference, verdicts = board.run.reference, board.primary["verdict"]
+    if not board.ranking:
+        return "No method finished."
+    if reference not in board.run.rows:
+        return f"Nothing was tested: the reference, {reference}, {_fate(board.run)}."
+    if verdicts.empty:
+        return f"Only {reference} finished, so there is nothing to compare."
+    if (verdicts == UNTESTABLE).all():
+        return f"No difference from {reference} could be tested."
+    better = verdicts.index[verdicts == BETTER].tolist()
+    who = listing(better) if len(better) < 3 else count(len(better), "method")
+    verb = "are" if len(better) > 1 else "is"
+    return f"{who or 'No method'} {verb} distinguishably better than {reference}."
+
+
+def findings(board: Board) -> list[Finding]:
+    if not board.ranking:
+        return []
+    if board.primary.empty:
+        return [_untested(board), _controls(board)]
+    return [_verdicts(board), _detectable(board), _controls(board)]
+
+
+def decision_note(board: Board) -> str:
+    """Which test decides, for the foot of a table."""
+    test = (
+        f"paired patient bootstrap ({DRAWS:,} draws) of the fixed fold models' mean score"
+        if board.run.external
+        else "Nadeau-Bengio corrected t-test on per-fold differences"
+    )
+    return (
+        f"Differences are the method minus {board.run.reference}, tested by the {test}. Verdicts "
+        f"use Holm's correction over {count(len(board.primary), 'comparison')} at {ALPHA}; the "
+        "95% intervals are uncorrected."
+    )
+
+
+def _verdicts(board: Board) -> Finding:
+    verdicts, metric = board.primary["verdict"], METRIC_NAMES[board.metric]
+    named = {
+        verdict: verdicts.index[verdicts == verdict].tolist()
+        for verdict in (BETTER, WORSE, UNCLEAR, UNTESTABLE)
+    }
+    text = [f"{v.capitalize()}: {listing(names, _NAMED)}." for v, names in named.items() if names]
+    if named[UNTESTABLE]:
+        text.append("Their difference has no spread from which to judge its noise.")
+    figure = f"{len(named[BETTER])} better, {len(named[WORSE])} worse, of {len(verdicts)}"
+    return Finding(f"Against {board.run.reference}, in {metric}", figure, " ".join(text))
+
+
+def _detectable(board: Board) -> Finding:
+    title, primary = "What this run could detect", board.primary
+    sizes = primary["detectable_holm"].dropna()
+    if sizes.empty:
+        return Finding(title, MISSING, "Unknown: no difference had any spread.")
+    size = f"{sizes.median():.3f} {METRIC_NAMES[board.metric]}"
+    text = f"A true difference of {size} would be found with {POWER:.0%} power"
+    if len(primary) > 1:
+        alone = primary["detectable"].median()
+        text += f" in the median comparison after Holm's correction, or {alone:.3f} without it"
+    remedy = "A larger cohort" if board.run.external else "A run with more --repeats"
+    return Finding(title, size, f"{text}. Smaller ones may be real but missed. {remedy} sees more.")
+
+
+def _untested(board: Board) -> Finding:
+    best, run = board.leaderboard.iloc[0], board.run
+    score = f"{number(best[f'{board.metric}_mean'])} {METRIC_NAMES[board.metric]}"
+    remedy = (
+        "Add methods with --methods."
+        if run.reference in run.rows
+        else "No other reference is picked by score; name one with --reference."
+    )
+    return Finding("Highest mean, untested", score, f"{best['method']} scores {score}. {remedy}")
+
+
+def _controls(board: Board) -> Finding:
+    means = board.leaderboard.set_index("method")[f"{board.metric}_mean"]
+    found = {row: how for name, how in CONTROLS.items() if (row := find_row(board.run, name))}
+    text = [f"{row} scores {means[row]:.3f} {how}." for row, how in found.items()]
+    if absent := [name for name in CONTROLS if not find_row(board.run, name)]:
+        text.append(
+            f"This run has no {listing(absent)}; the controls group shows how much of a score "
+            "comes for free."
+        )
+    text.append(f"The highest mean is {means.iloc[0]:.3f}, by {means.index[0]}.")
+    figure = " and ".join(f"{means[row]:.3f}" for row in found) or "Not run"
+    return Finding("What the controls already score", figure, " ".join(text))
+
+
+def find_row(run: Run, method: str) -> str | None:
+    """A method's row: as it stands, or else tuned."""
+    return next((name for name in (method, f"{method}+tuned") if name in run.rows), None)
+
+
+def _fate(run: Run) -> str:
+    if run.reference in run.failed:
+        return "failed"
+    return "was skipped" if run.reference in run.skipped else "was not run"

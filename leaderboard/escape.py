@@ -1,0 +1,63 @@
+"""Names come from users' files. These keep them text wherever they are written."""
+
+import re
+import unicodedata
+
+_LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    **{character: f"{{{character}}}" for character in "[]*"},
+    **{character: f"${character}$" for character in "<>|"},
+    **{character: rf"\texttt{{\char{ord(character)}}}" for character in '"`^~'},
+    "\\": r"$\backslash$",
+    "-": "-{}",
+    "\N{EN DASH}": "--",
+    "\N{MULTIPLICATION SIGN}": r"$\times$",
+    "±": r"$\pm$",
+    "†": r"$^\dagger$",
+    "‡": r"$^\ddagger$",
+    "≥": r"$\geq$",
+    "≤": r"$\leq$",
+    "·": r"$\cdot$",
+    "ß": r"\ss{}",
+    "ø": r"\o{}",
+    "Ø": r"\O{}",
+    "æ": r"\ae{}",
+    "ł": r"\l{}",
+    "Δ": r"$\Delta$",
+    "β": r"$\beta$",
+    "ε": r"$\varepsilon$",
+    "τ": r"$\tau$",
+}
+_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
+
+
+def plain(text: object) -> str:
+    """One line without control characters, which a terminal would obey and XML forbids."""
+    line = " ".join(str(text).split())
+    return "".join(c if c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in line)
+
+
+def markdown(text: object) -> str:
+    # An underscore inside a word is no markup, and reads better unescaped.
+    special = r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
+    return re.sub(special, r"\\\g<0>", plain(text))
+
+
+def latex(text: object) -> str:
+    """ASCII that pdfLaTeX sets without any package; a character it lacks shows as its code."""
+    return "".join(map(_latex_character, unicodedata.normalize("NFC", plain(text))))
+
+
+def spreadsheet(value: object) -> object:
+    """A CSV cell that no spreadsheet reads as a formula."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value
+
+
+def _latex_character(character: str) -> str:
+    if character in _LATEX or character.isascii():
+        return _LATEX.get(character, character)
+    letter, *marks = unicodedata.normalize("NFD", character)
+    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
+        return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
+    return f"{{[U+{ord(character):04X}]}}"

@@ -1,0 +1,114 @@
+"""What every table, figure and page must say about the run behind it."""
+
+from collections import defaultdict
+
+from leaderboard.results import Row, Run
+from leaderboard.wording import count, listing, sentence
+
+SIMULATED = "SIMULATED data: these numbers say nothing about real patients."
+CHANGED, IMPORTED = "†", "‡"
+
+
+def facts(run: Run) -> dict[str, str]:
+    sizes = ", ".join(
+        f"{n:,} {name}" for name, n in zip(run.classes, run.class_counts, strict=True)
+    )
+    folds = count(run.protocol.folds, "fold model" if run.external else "fold")
+    return {
+        "Data": run.source.name + (", external validation" if run.external else ""),
+        "Patients": f"{sum(run.class_counts):,} ({sizes})",
+        "Protocol": f"{run.protocol.name}, {count(run.repeats, 'repeat')} of {folds}",
+        "Preset": presets(run),
+        "Imaging": run.imaging,
+    }
+
+
+def presets(run: Run) -> str:
+    """A folder can gather rows from runs with different presets."""
+    used = {row.preset or run.preset for row in run.rows.values() if not row.imported}
+    return listing(sorted(used)) or run.preset
+
+
+def stamp(run: Run) -> str:
+    """The facts in one line."""
+    line = " ".join(sentence(f"{name}: {value}") for name, value in facts(run).items())
+    return f"{SIMULATED} {line}" if run.simulated else line
+
+
+def label(run: Run, method: str) -> str:
+    """A row's name, with a mark for each thing that `row_notes` says about it."""
+    row = run.rows[method]
+    return method + CHANGED * bool(changes(run, row)) + IMPORTED * row.imported
+
+
+def changes(run: Run, row: Row) -> str:
+    changed = [f"{name}={value}" for name, value in row.overrides.items()]
+    if not row.imported and row.preset not in ("", run.preset):
+        changed.insert(0, f"preset {row.preset}")
+    return ", ".join(changed)
+
+
+def row_notes(run: Run) -> list[str]:
+    """Overrides, tuning budgets and imported rows."""
+    rows = run.rows.values()
+    changed = _by_text({row.method: changes(run, row) for row in rows})
+    tuned = _by_text({row.method: count(row.trials, "trial") for row in rows if row.trials})
+    notes = [f"{CHANGED} Changed for {names}: {what}." for what, names in changed.items()]
+    notes += [f"Tuned with {budget} per fold: {names}." for budget, names in tuned.items()]
+    if imported := [row.method for row in rows if row.imported]:
+        notes.append(
+            f"{IMPORTED} Imported: {listing(imported)}. Made elsewhere on the same folds; how they "
+            "were trained could not be checked."
+        )
+    return notes
+
+
+def absences(run: Run) -> list[str]:
+    """What failed or was skipped, and why."""
+    return [
+        sentence(f"{word}: {names}: {reason}")
+        for word, reasons in (("Failed", run.failed), ("Skipped", run.skipped))
+        for reason, names in _by_text(
+            {m: r or "no reason given" for m, r in reasons.items()}
+        ).items()
+    ]
+
+
+def caveats(run: Run) -> list[str]:
+    """What the protocol and the run have to say about the scores."""
+    notes = [*run.funnel.notes, *run.notes]
+    if absent := [name for name, n in zip(run.classes, run.class_counts, strict=True) if not n]:
+        notes.append(
+            f"This cohort has no patient of class {listing(absent)}, so metrics that need every "
+            "class are undefined. The per-class table shows what can be scored."
+        )
+    return [sentence(note) for note in notes]
+
+
+def funnel(run: Run) -> str:
+    steps = "; ".join(f"{step.label}: {step.patients:,}" for step in run.funnel.steps)
+    return f"Patients left at each step. {steps}."
+
+
+def notes(run: Run) -> list[str]:
+    return [*row_notes(run), *absences(run), funnel(run), *caveats(run)]
+
+
+def columns(run: Run) -> dict[str, object]:
+    """The facts as the last columns of a CSV file."""
+    return {
+        "data": run.source.name,
+        "simulated": run.simulated,
+        "external": run.external,
+        "protocol": run.protocol.name,
+        "preset": presets(run),
+        "imaging": run.imaging,
+    }
+
+
+def _by_text(texts: dict[str, str]) -> dict[str, str]:
+    methods = defaultdict(list)
+    for method, text in texts.items():
+        if text:
+            methods[text].append(method)
+    return {text: listing(names) for text, names in methods.items()}

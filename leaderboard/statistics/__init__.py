@@ -1,0 +1,1 @@
+"""Paired tests between methods that were scored on the same patients."""

@@ -1,0 +1,36 @@
+"""DeLong's test, for one ROC-AUC or for a mean of them over classes and folds."""
+
+import numpy as np
+
+from leaderboard.predictions import Predictions
+from leaderboard.statistics.paired import PairedTest
+
+
+def delong(predictions: Predictions) -> PairedTest:
+    """Adds up each patient's influence on every AUC in the mean, which keeps their covariances."""
+    labels = predictions.labels
+    n_classes = predictions.folds[0].test.proba.shape[2]
+    ranked = [1] if n_classes == 2 else range(n_classes)
+    sizes = np.bincount(labels, minlength=n_classes)
+    influence = np.zeros((len(predictions.methods), len(labels)))
+    if sizes.min() < 2:
+        return PairedTest("DeLong", {"roc_auc": influence * np.nan}, 1, np.inf)
+
+    for fold in predictions.folds:
+        for method, proba in enumerate(fold.test.proba):
+            each = [_influence(proba[:, c], fold.test.labels == c) for c in ranked]
+            influence[method, fold.patients] += np.mean(each, axis=0) / len(predictions.folds)
+    for label, size in enumerate(sizes):
+        own = influence[:, labels == label]
+        influence[:, labels == label] = (own - own.mean(1)[:, None]) * np.sqrt(size / (size - 1))
+    # The variance is now the sum of squares.
+    return PairedTest("DeLong", {"roc_auc": influence}, np.sqrt(len(labels) - 1), np.inf)
+
+
+def _influence(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
+    influence = np.empty(len(scores))
+    for side, sign in ((positive, 1), (~positive, -1)):
+        own, others = sign * scores[side], np.sort(sign * scores[~side])
+        beaten = (others.searchsorted(own, "left") + others.searchsorted(own, "right")) / 2
+        influence[side] = (beaten - beaten.mean()) / len(others) / len(own)
+    return influence

@@ -1,0 +1,50 @@
+"""How metrics, numbers and lists are written, the same everywhere."""
+
+from collections.abc import Sequence
+from math import isnan
+
+MISSING = "\N{EN DASH}"
+METRIC_NAMES = {
+    "accuracy": "Accuracy",
+    "macro_f1": "Macro-F1",
+    "roc_auc": "ROC-AUC",
+    "pr_auc": "PR-AUC",
+    "sens_at_90spe": "Sens@90Spe",
+    "achieved_spe": "Achieved Spe",
+    "balanced_accuracy": "Balanced accuracy",
+    "log_loss": "Log loss",
+    "brier": "Brier",
+    "ece": "ECE",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+}
+
+
+def number(value: float, form: str = ".3f") -> str:
+    return MISSING if isnan(value) else format(value, form)
+
+
+def spread(mean: float, sd: float, form: str = ".3f") -> str:
+    return number(mean, form) if isnan(sd) else f"{mean:{form}} ± {sd:{form}}"
+
+
+def interval(difference: float, low: float, high: float) -> str:
+    return number(difference, "+.3f") + ("" if isnan(low) else f" [{low:+.3f}, {high:+.3f}]")
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else number(p)
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def listing(items: Sequence[str], limit: int | None = None) -> str:
+    if limit and len(items) > limit:
+        items = [*items[: limit - 1], f"{len(items) - limit + 1} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def sentence(text: str) -> str:
+    return text.rstrip(". \n") + "."
