@@ -7,8 +7,16 @@ import numpy as np
 
 from methods.contract import Context, Range
 from methods.estimator import Table, VectorMethod
+from methods.neural.settings import Allowed
 
 REPORT_EVERY = 10
+SHARE = Allowed(0.01, 1)
+LIMITS = {
+    "max_rounds": Allowed(1, 100_000),
+    "patience": Allowed(1),
+    "learning_rate": Allowed(1e-6, 1),
+    "max_bin": Allowed(2, 1024),
+}
 
 
 class XGBoost(VectorMethod):
@@ -32,6 +40,13 @@ class XGBoost(VectorMethod):
         "subsample": Range(0.5, 1.0),
         "colsample_bytree": Range(0.2, 1.0),
         "reg_lambda": Range(0.1, 50.0, log=True),
+    }
+    limits = LIMITS | {
+        "max_depth": Allowed(1, 64),
+        "min_child_weight": Allowed(0.0),
+        "subsample": SHARE,
+        "colsample_bytree": SHARE,
+        "reg_lambda": Allowed(0.0),
     }
 
     def fit_rows(self, train: Table, validation: Table, classes: int) -> None:
@@ -93,6 +108,13 @@ class LightGBM(VectorMethod):
         "bagging_fraction": Range(0.5, 1.0),
         "feature_fraction": Range(0.2, 1.0),
         "lambda_l2": Range(0.1, 50.0, log=True),
+    }
+    limits = LIMITS | {
+        "num_leaves": Allowed(2, 4096),
+        "min_data_in_leaf": Allowed(1),
+        "bagging_fraction": SHARE,
+        "feature_fraction": SHARE,
+        "lambda_l2": Allowed(0.0),
     }
 
     def fit_rows(self, train: Table, validation: Table, classes: int) -> None:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
 
-from methods.contract import Method, Range
+from methods.contract import Method, Range, Settings
+from methods.neural.settings import Allowed, Limits, check
 from methods.persistence import load_estimator, reading, save_estimator
 from methods.vectors import GridVector, HistoryVector, Vector
 from protocols.patients import Labelled, Patients
@@ -18,9 +18,13 @@ Table = tuple[np.ndarray, np.ndarray]  # rows and their labels
 
 
 class VectorMethod(Method):
-    """Fits and stores the class's `vector`, and leaves the model on its rows to a subclass."""
+    """Fits and stores the class's `vector`, and leaves the model on its rows to a subclass.
+
+    `limits` holds the values that each setting may take.
+    """
 
     vector: ClassVar[type[Vector]] = HistoryVector
+    limits: ClassVar[Limits] = {}
     model_file: ClassVar[str]
 
     @abstractmethod
@@ -34,6 +38,10 @@ class VectorMethod(Method):
 
     @abstractmethod
     def load_model(self, path: Path) -> None: ...
+
+    def prepare(self, patients: Patients) -> Settings:
+        check(self.name, self.settings, self.limits)
+        return {}
 
     def rows(self, patients: Patients) -> np.ndarray:
         return self.encode(patients, self.context.cache)
@@ -50,12 +58,11 @@ class VectorMethod(Method):
         return np.asarray(self.predict_rows(self.rows(patients)), float)
 
     def save(self, folder: Path) -> None:
-        save_file(self.encode.state(), folder / "vector.safetensors")
+        self.encode.save(folder)
         self.save_model(folder / self.model_file)
 
     def load(self, folder: Path) -> None:
-        with reading(path := folder / "vector.safetensors"):
-            self.encode = self.vector.from_state(load_file(path))
+        self.encode = self.vector.load(folder)
         with reading(path := folder / self.model_file):
             self.load_model(path)
 
@@ -64,11 +71,11 @@ class EstimatorMethod(VectorMethod):
     """A scikit-learn classifier or pipeline as a method: give it a `name` and an `estimator`.
 
     `vector` is `HistoryVector` unless set to `GridVector`. Each `random_state` left at None gets
-    the fit's seed. `trusted` lists your own classes and functions that the fitted estimator holds,
-    so that it may be loaded again.
+    the fit's seed. `trusted` lists the classes, or dotted names, that the fitted estimator holds
+    beyond the ordinary ones, so that it may be loaded again.
     """
 
-    trusted: ClassVar[tuple[Any, ...]] = ()
+    trusted: ClassVar[tuple[str | type, ...]] = ()
     model_file = "estimator.skops"
 
     @abstractmethod
@@ -105,6 +112,7 @@ class Logistic(EstimatorMethod):
 
     defaults = {"C": 1.0}
     space = {"C": Range(1e-3, 1e2, log=True)}
+    limits = {"C": Allowed(1e-9)}
 
     def estimator(self) -> Any:
         from sklearn.linear_model import LogisticRegression

@@ -16,21 +16,29 @@ from protocols.errors import InputError
 TREE = "sklearn.tree._tree.Tree"
 HISTOGRAM_TREE = "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor"
 
-# What ordinary estimators hold beyond the types that skops trusts itself.
+# What ordinary estimators hold beyond the types that skops trusts itself, by module.
+_TRUSTED = {
+    "numpy": "dtype",
+    "scipy._lib.array_api_compat.numpy._aliases": "asarray",
+    "scipy.interpolate._bsplines": "BSpline",
+    "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
+    "sklearn.feature_selection._mutual_info": "mutual_info_classif",
+    "sklearn.feature_selection._univariate_selection": "f_classif",
+    "sklearn.gaussian_process._gpc": "_BinaryGaussianProcessClassifierLaplace",
+    "sklearn.gaussian_process.kernels": "ConstantKernel DotProduct Matern Product RBF Sum",
+    "sklearn.metrics._classification": "accuracy_score balanced_accuracy_score f1_score log_loss",
+    "sklearn.metrics._dist_metrics": "EuclideanDistance64",
+    "sklearn.metrics._ranking": "average_precision_score roc_auc_score",
+    "sklearn.metrics._scorer": "_PassthroughScorer _Scorer",
+    "sklearn.model_selection._split": "KFold StratifiedKFold",
+    "sklearn.neighbors._kd_tree": "KDTree",
+    "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
+    "sklearn.utils._bunch": "Bunch",
+}
 TRUSTED = (
     TREE,
     HISTOGRAM_TREE,
-    "numpy.dtype",
-    "sklearn.calibration._CalibratedClassifier",
-    "sklearn.calibration._SigmoidCalibration",
-    "sklearn.calibration._TemperatureScaling",
-    "sklearn.feature_selection._mutual_info.mutual_info_classif",
-    "sklearn.feature_selection._univariate_selection.f_classif",
-    "sklearn.model_selection._split.KFold",
-    "sklearn.model_selection._split.StratifiedKFold",
-    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
-    "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
-    "sklearn.utils._bunch.Bunch",
+    *(f"{module}.{name}" for module, names in _TRUSTED.items() for name in names.split()),
 )
 
 
@@ -38,10 +46,10 @@ def save_estimator(estimator: Any, path: Path) -> None:
     _skops().dump(estimator, path, compression=ZIP_DEFLATED, compresslevel=1)
 
 
-def load_estimator(path: Path, trusted: Sequence[Any] = ()) -> Any:
-    """`trusted` adds types and functions, which the method's code names and never the file."""
+def load_estimator(path: Path, trusted: Sequence[str | type] = ()) -> Any:
+    """`trusted` adds classes or dotted names, which come from a method's code, never the file."""
     skops = _skops()
-    allowed = {*TRUSTED, *(f"{kind.__module__}.{kind.__name__}" for kind in trusted)}
+    allowed = {*TRUSTED, *(kind if isinstance(kind, str) else _name(kind) for kind in trusted)}
     with reading(path):
         if unknown := sorted(set(skops.get_untrusted_types(file=path)) - allowed):
             raise InputError(
@@ -67,6 +75,10 @@ def reading(path: Path) -> Iterator[None]:
         ) from error
 
 
+def _name(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__name__}"
+
+
 @cache
 def _skops() -> ModuleType:
     # skops imports every package under scikit-learn, and this one would bring torch into a process
@@ -88,7 +100,7 @@ def _check_trees(value: Any, features: int, visited: set[int]) -> None:
     if id(value) in visited:
         return
     visited.add(id(value))
-    kind = f"{type(value).__module__}.{type(value).__name__}"
+    kind = _name(type(value))
     if kind == TREE:
         left, right = value.children_left, value.children_right
         _check_nodes(left != -1, left, right, value.feature, features)

@@ -1,17 +1,19 @@
 """The AT-Attn paper's tabular baselines, which share its vector and see no imaging."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from methods.boosting import LightGBM, XGBoost
-from methods.contract import Range
-from methods.estimator import EstimatorMethod, Logistic, VectorMethod
-from methods.vectors import GridVector
+from methods.contract import Method, Range
+from methods.estimator import EstimatorMethod, Logistic
+from methods.neural.settings import Allowed
+from methods.vector_networks import MLP, FTTransformer
+from methods.vectors import GridVector, Vector
 
 
-class Tabular(VectorMethod):
+class Tabular(Method):
     group = "tabular"
     needs = ("scales",)
-    vector = GridVector
+    vector: ClassVar[type[Vector]] = GridVector
 
 
 class GridLogistic(Tabular, Logistic):
@@ -28,6 +30,7 @@ class GridSVM(Tabular, EstimatorMethod):
     citation = "Cortes and Vapnik, Machine Learning 1995"
     defaults = {"C": 1.0, "gamma": 0.02}
     space = {"C": Range(0.03, 100.0, log=True), "gamma": Range(3e-4, 0.3, log=True)}
+    limits = {"C": Allowed(1e-9), "gamma": Allowed(1e-9)}
 
     def estimator(self) -> Any:
         from sklearn.ensemble import StackingClassifier
@@ -47,11 +50,18 @@ class GridForest(Tabular, EstimatorMethod):
     defaults = {"n_estimators": 300, "min_samples_leaf": 3, "max_features": 0.15}
     quick = {"n_estimators": 150}
     space = {"min_samples_leaf": Range(1, 20, log=True), "max_features": Range(0.05, 0.6, log=True)}
+    limits = {
+        "n_estimators": Allowed(1, 10_000),
+        "min_samples_leaf": Allowed(1),
+        "max_features": Allowed(0.001, 1),
+    }
 
     def estimator(self) -> Any:
         from sklearn.ensemble import RandomForestClassifier
 
-        return RandomForestClassifier(**self.settings)
+        # A whole number would be read as a count of features, not a share.
+        share = float(self.settings["max_features"])
+        return RandomForestClassifier(**self.settings | {"max_features": share})
 
 
 class GridXGBoost(Tabular, XGBoost):
@@ -66,4 +76,16 @@ class GridLightGBM(Tabular, LightGBM):
     name = "lgbm"
 
 
-METHODS = (GridLogistic, GridSVM, GridForest, GridXGBoost, GridLightGBM)
+class GridMLP(Tabular, MLP):
+    """A multilayer perceptron on the visit grid."""
+
+    name = "mlp"
+
+
+class GridTransformer(Tabular, FTTransformer):
+    """FT-Transformer on the visit grid, with one token a column."""
+
+    name = "ft_transformer"
+
+
+METHODS = (GridLogistic, GridSVM, GridForest, GridXGBoost, GridLightGBM, GridMLP, GridTransformer)

@@ -2,6 +2,7 @@
 
 from methods.boosting import XGBoost
 from methods.estimator import Logistic
+from methods.vector_networks import TabM
 
 
 class HistoryLogistic(Logistic):
@@ -19,4 +20,11 @@ class HistoryXGBoost(XGBoost):
     group = "history"
 
 
-METHODS = (HistoryLogistic, HistoryXGBoost)
+class HistoryTabM(TabM):
+    """TabM, many perceptrons that share most weights, on the history summary."""
+
+    name = "history_tabm"
+    group = "history"
+
+
+METHODS = (HistoryLogistic, HistoryXGBoost, HistoryTabM)

@@ -3,9 +3,13 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from safetensors.numpy import load_file, save_file
 
 from methods.features import Fitted
+from methods.persistence import reading
 from protocols.patients import Patients
+
+FILE = "vector.safetensors"
 
 
 class Vector(Fitted, ABC):
@@ -18,3 +22,11 @@ class Vector(Fitted, ABC):
     @abstractmethod
     def __call__(self, patients: Patients, cache: Path | None = None) -> np.ndarray:
         """(patients, features): float32, standardised, with nothing missing."""
+
+    def save(self, folder: Path) -> None:
+        save_file(self.state(), folder / FILE)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        with reading(folder / FILE):
+            return cls.from_state(load_file(folder / FILE))

@@ -1,0 +1,80 @@
+"""A method under examination, with the fit that most checks share."""
+
+import tempfile
+from collections.abc import Mapping
+from copy import deepcopy
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from methods.contract import Context, Method
+from methods.planted import EVERYWHERE, Place, planted, split
+from protocols.patients import Labelled, Patients
+
+PLACES: dict[str, tuple[Place, ...]] = {
+    "scales": ("scales",),
+    "mri": ("mri",),
+    "pet": ("pet",),
+    "imaging": ("mri", "pet"),
+}
+SEED = 7
+
+
+class Fault(Exception):
+    """The method broke a rule."""
+
+
+def require(holds: Any, otherwise: str) -> None:
+    if not holds:
+        raise Fault(otherwise)
+
+
+def require_same(one: np.ndarray, other: np.ndarray, cause: str, tolerance: float = 1e-5) -> None:
+    gap = np.abs(one - other).max()
+    require(gap <= tolerance, f"{cause} moved a probability by {gap:.2g}")
+
+
+class Subject:
+    """The method is handed copies, so that one fault cannot spoil the other checks' data."""
+
+    def __init__(self, method: type[Method], folder: Path) -> None:
+        self.method, self.folder = method, folder
+        # A method must learn from what it says it needs; without needs it may look anywhere.
+        needed = [place for need in method.needs for place in PLACES.get(need, ())]
+        self.places = list(dict.fromkeys(needed or EVERYWHERE))
+        self.data = planted(self.places, patients=240, classes=3)
+        self.test = split(self.data)[2]
+        self.curve: list[Mapping[str, float]] = []
+
+    def new(self, **context: Any) -> Method:
+        return self.method(self.method.preset("quick"), Context(SEED, SEED, **context))
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.folder))
+
+    def fit(self, data: Labelled, **context: Any) -> Method:
+        """Fit on the training and validation parts of `data`, with nothing cached beforehand."""
+        train, validation, _ = split(data)
+        model = self.new(cache=self.new_folder(), **context)
+        model.prepare(train.patients)
+        model.fit(train, validation)
+        return model
+
+    @cached_property
+    def model(self) -> Method:
+        return self.fit(self.data, report=lambda step, metrics: self.curve.append(dict(metrics)))
+
+    @cached_property
+    def proba(self) -> np.ndarray:
+        return self.predict(self.test.patients)
+
+    def predict(self, patients: Patients, model: Method | None = None) -> np.ndarray:
+        return np.array((model or self.model).predict_proba(deepcopy(patients)))
+
+    def reloaded(self, model: Method) -> Method:
+        folder, restored = self.new_folder(), self.new()
+        model.save(folder)
+        restored.load(folder)
+        return restored
