@@ -71,6 +71,10 @@ class Method(ABC):
         self.context = context
 
     @classmethod
+    def describe(cls) -> str:
+        return (cls.__doc__ or "").strip().partition("\n")[0]
+
+    @classmethod
     def preset(cls, name: str) -> Settings:
         return cls.defaults | (cls.quick if name == "quick" else {})
 
@@ -115,6 +119,6 @@ class Method(ABC):
         """How long `fit` may take, from a few measured steps; empty if it is never long.
 
         `fit` is this method's own time. Any other key names work that methods share through the
-        cache, to be counted once a fold.
+        cache, to be counted once a fold, or once a run if it starts with `pretrained`.
         """
         return {}

@@ -85,6 +85,10 @@ def load(locator: str) -> type[Method]:
     return method
 
 
+def is_usable_name(name: str) -> bool:
+    return bool(name.strip()) and name.isprintable() and "," not in name and "+tuned" not in name
+
+
 def _run_file(path: Path) -> ModuleType:
     return _run_source(path, path.read_bytes())
 
@@ -105,7 +109,7 @@ def _add(entries: dict[str, Entry], entry: Entry) -> str:
     name = entry.method.name
     if entries.setdefault(name, entry).method is not entry.method or name in ("all", *GROUPS):
         raise InputError(f"The name {name!r} of {entry.locator} is taken. Give it another `name`.")
-    if not name.strip() or "," in name or name.endswith("+tuned") or not name.isprintable():
+    if not is_usable_name(name):
         raise InputError(f"{entry.locator} needs a one-line `name` without a comma or '+tuned'.")
     return name
 

@@ -54,7 +54,15 @@ def select_inputs(cohort: Cohort, protocol: Protocol) -> tuple[Patients, Funnel]
     """The inputs that the protocol gives a method, for patients who need no label."""
     funnel = Funnel()
     cohort = funnel.record("Read", _declared_columns(cohort, protocol))
-    visits = _input_visits(cohort, protocol, is_coded(cohort), funnel)
+    coded = is_coded(cohort)
+    if rule := protocol.conversion:
+        first = cohort.diagnoses[cohort.patients.first]
+        outcomes = conversion.find_outcomes(cohort, rule)
+        at_risk = (outcomes.eligible | (first == UNDIAGNOSED)) & (
+            rule.keep_early_converters | ~outcomes.early
+        )
+        cohort = funnel.record("At risk, as far as is known", cohort.keep_patients(at_risk))
+    visits = _input_visits(cohort, protocol, coded, funnel)
     return _with_scans(visits, protocol, funnel).patients, funnel
 
 
