@@ -1,0 +1,254 @@
+"""The nine methods and their settings. Torch is imported only when one of them works."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from methods.contract import Range, Settings, Space
+from methods.neural.method import NeuralMethod
+from methods.neural.settings import SWITCH, Allowed
+from protocols.errors import InputError
+from protocols.patients import Patients
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from methods.neural.batch import Batch, Sizes
+
+MAX_GRID_POINTS = 1000
+
+
+class OnVisitEncoder(NeuralMethod):
+    """A network over CASCADE-Net's visit encoder, trained as in its paper."""
+
+    group = "cascade"
+    citation = "Ocen et al., Journal of Intelligent Learning Systems and Applications 2025"
+    needs: ClassVar[tuple[str, ...]] = ("imaging",)
+    streams = ("mri", "pet")
+    defaults = {
+        "width": 128,
+        "dropout": 0.1,
+        "clinical": False,
+        "encoder": "small",
+        "learning_rate": 1e-4,
+        "weight_decay": 0.0,
+        "schedule": "constant",
+        "warmup_epochs": 0,
+        "patience": 100,
+        "stop_on": "loss",
+    }
+    quick = {"width": 32, "schedule": "cosine"}
+    limits = {"width": Allowed(4, 4096), "dropout": Allowed(0.0, 0.9), "clinical": SWITCH}
+    space = {
+        "learning_rate": Range(1e-4, 1e-2, log=True),
+        "weight_decay": Range(1e-4, 1.0, log=True),
+        "width": (16, 32, 64, 128),
+        "dropout": Range(0.0, 0.5),
+    }
+    mapped: tuple[str, ...] = ()  # the streams that have convolutional branches
+
+    @abstractmethod
+    def network_type(self) -> type[nn.Module]: ...
+
+    def build_encoders(
+        self, shapes: Mapping[str, tuple[int, ...]]
+    ) -> tuple[Mapping[str, nn.Module], int]:
+        from methods.cascade.encoder import MAP_WIDTH, ScanBranch
+
+        if self.settings["encoder"] == "med3d":
+            return super().build_encoders(shapes)
+        self.mapped = tuple(shapes)
+        return {name: ScanBranch(shape) for name, shape in shapes.items()}, MAP_WIDTH
+
+    def build(self, sizes: Sizes) -> nn.Module:
+        from methods.cascade.encoder import VisitEncoder
+
+        layout = {name: self.settings[name] for name in ("width", "dropout", "clinical")}
+        encoder = VisitEncoder(sizes, mapped=self.mapped, **layout)
+        return self.network_type()(encoder, sizes.classes, self.settings)
+
+
+class BaselineCnn(OnVisitEncoder):
+    """CASCADE-Net's encoder on the first visit's scans alone."""
+
+    name = "baseline_cnn"
+
+    def view(self, patients: Patients) -> Patients:
+        return patients.keep_visits(patients.order == 0)
+
+    def network_type(self) -> type[nn.Module]:
+        from methods.cascade.baselines import SnapshotNet
+
+        return SnapshotNet
+
+
+class Lstm(OnVisitEncoder):
+    """An LSTM over the scans in their order, without their times."""
+
+    name = "lstm"
+    citation = "Hochreiter and Schmidhuber, Neural Computation 1997"
+
+    def network_type(self) -> type[nn.Module]:
+        from methods.cascade.baselines import LstmNet
+
+        return LstmNet
+
+
+class GruD(OnVisitEncoder):
+    """GRU-D over the scans: inputs and state decay with the time since the last one."""
+
+    name = "gru_d"
+    citation = "Che et al., Scientific Reports 2018"
+
+    def network_type(self) -> type[nn.Module]:
+        from methods.cascade.baselines import GruDNet
+
+        return GruDNet
+
+
+class Aligned(OnVisitEncoder):
+    """A network with the Neural ODE alignment, and so with losses of its own."""
+
+    defaults = {"grid_months": 6.0, "ode_steps": 4, "reconstruction_weight": 0.1}
+    quick = {"ode_steps": 1}
+    limits = {
+        "grid_months": Allowed(0.01),
+        "ode_steps": Allowed(1, 1000),
+        "reconstruction_weight": Allowed(0.0),
+    }
+    space = OnVisitEncoder.space | {"reconstruction_weight": Range(0.01, 3.0, log=True)}
+
+    def prepare(self, patients: Patients) -> Settings:
+        facts = super().prepare(patients)
+        longest, step = patients.months.max(), self.settings["grid_months"]
+        if self.settings.get("alignment", True) and longest / step > MAX_GRID_POINTS:
+            raise InputError(
+                f"A follow-up of {longest:g} months needs more than {MAX_GRID_POINTS} grid points "
+                f"at {self.name}.grid_months = {step:g}. Check the cohort's time unit, or raise "
+                "grid_months."
+            )
+        return facts
+
+    def losses(self, network: nn.Module, batch: Batch, labels: Tensor) -> Mapping[str, Tensor]:
+        return network.losses(batch, labels)  # type: ignore[operator]
+
+
+class NeuralOde(Aligned):
+    """Scans aligned to a grid by a Neural ODE, averaged and classified."""
+
+    name = "neural_ode"
+    citation = "Chen et al., NeurIPS 2018"
+
+    def network_type(self) -> type[nn.Module]:
+        from methods.cascade.baselines import OdeNet
+
+        return OdeNet
+
+
+class Cascade(Aligned):
+    """CASCADE-Net: Neural ODE alignment of MRI and PET, with counterfactual attention."""
+
+    name = "cascade_net"
+    defaults = {
+        "alignment": True,
+        "tcn_layers": 3,
+        "transformer_layers": 2,
+        "heads": 4,
+        "penalty": "counterfactual",
+        "beta": 0.1,
+        "sigma": 0.15,
+    }
+    quick = {"tcn_layers": 2, "transformer_layers": 1, "heads": 2}
+    limits = {
+        "alignment": SWITCH,
+        "tcn_layers": Allowed(1, 10),
+        "transformer_layers": Allowed(1, 24),
+        "heads": Allowed(1),
+        "penalty": ("counterfactual", "l1"),
+        "beta": Allowed(0.0),
+        "sigma": Allowed(0.0),
+    }
+    space = Aligned.space | {
+        "beta": Range(0.01, 10.0, log=True),
+        "sigma": Range(0.05, 1.0, log=True),
+    }
+
+    def prepare(self, patients: Patients) -> Settings:
+        facts = super().prepare(patients)
+        width, heads = self.settings["width"], self.settings["heads"]
+        if width % heads:
+            raise InputError(
+                f"{self.name}.width is {width}. Set it to a multiple of heads, {heads}."
+            )
+        return facts
+
+    def network_type(self) -> type[nn.Module]:
+        from methods.cascade.network import CascadeNet
+
+        return CascadeNet
+
+    def explain(self, patients: Patients) -> dict[str, np.ndarray]:
+        from methods.cascade.explain import explain
+
+        return explain(self.model, patients)
+
+
+class CascadeClinical(Cascade):
+    """CASCADE-Net with the scales and static columns as a further branch; needs no imaging."""
+
+    name = "cascade_net_clinical"
+    needs = ("scales",)
+    defaults = {"clinical": True}
+
+
+class Ablation(Cascade):
+    group = "ablations"
+
+    def explain(self, patients: Patients) -> dict[str, np.ndarray]:
+        return {}
+
+
+def _without(*names: str) -> Space:
+    """CASCADE-Net's space, less the settings that an ablation fixes or does not use."""
+    return {name: values for name, values in Cascade.space.items() if name not in names}
+
+
+class NoAlignment(Ablation):
+    """CASCADE-Net without the Neural ODE: the scans in their order, without their times."""
+
+    name = "cascade_no_alignment"
+    defaults = {"alignment": False}
+    space = _without("reconstruction_weight")
+
+
+class NoCounterfactual(Ablation):
+    """CASCADE-Net without the counterfactual loss."""
+
+    name = "cascade_no_counterfactual"
+    defaults = {"beta": 0.0}
+    space = _without("beta", "sigma")
+
+
+class L1Attention(Ablation):
+    """CASCADE-Net with an L1 penalty on its attention in place of the counterfactual loss."""
+
+    name = "cascade_l1_attention"
+    defaults = {"penalty": "l1"}
+    space = _without("sigma")
+
+
+METHODS = (
+    Cascade,
+    CascadeClinical,
+    BaselineCnn,
+    Lstm,
+    GruD,
+    NeuralOde,
+    NoAlignment,
+    NoCounterfactual,
+    L1Attention,
+)
