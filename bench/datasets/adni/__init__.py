@@ -1,0 +1,1 @@
+"""ADNI's merged table, its raw tables and Clinica's folders, which all give one cohort."""

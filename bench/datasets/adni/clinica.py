@@ -1,0 +1,171 @@
+"""ADNI as Clinica converts it: tables in a BIDS folder, registered scans in a CAPS folder."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from bench.datasets.adni import columns
+from bench.datasets.adni.codes import name_visits, read_codes
+from bench.datasets.adni.columns import CATEGORIES, LAYOUT, RAVLT_ITEMS, read_measure
+from bench.datasets.adni.timeline import make_timeline
+from bench.datasets.assemble import MARKER, assemble, merge_repeats, source_of
+from bench.datasets.notes import Notes
+from bench.datasets.study import Study
+from bench.datasets.tables.load import load_table
+from bench.datasets.tables.table import Table, plain
+from protocols.errors import InputError
+
+PERSON = {
+    "AGE": "age_bl",
+    "PTEDUCAT": "education_level",
+    "PTGENDER": "sex",
+    "PTETHCAT": "ethnic_cat",
+    "PTRACCAT": "race",
+    "PTMARRY": "marital_status",
+    "APOE4": "apoe4",
+}
+SESSION = {
+    "ADAS11": "adas11",
+    "ADAS13": "adas13",
+    "RAVLT_immediate": "ravlt_immediate",
+    **{item: f"neurobat_{item.lower()}" for item in RAVLT_ITEMS},
+    "Ventricles": "adni_ventricles_vol",
+    "Hippocampus": "adni_hippocampus_vol",
+    "WholeBrain": "adni_brain_vol",
+    "Entorhinal": "adni_entorhinal_vol",
+    "Fusiform": "adni_fusiform_vol",
+    "MidTemp": "adni_midtemp_vol",
+    "ICV": "adni_icv",
+    "FDG": "adni_fdg",
+}
+_SESSION_COLUMNS = ("session_id", "examination_date", "diagnosis", *SESSION.values())
+_REGISTERED = {
+    "mri_path": ("t1_linear", r".*_space-MNI.*_T1w\.nii(\.gz)?"),
+    "pet_path": ("pet_linear", r".*_(trc-18FFDG|acq-fdg).*_space-MNI.*_suvr-.*_pet\.nii(\.gz)?"),
+}
+
+
+def find_clinica(folder: Path) -> tuple[Path, Path | None] | None:
+    """The BIDS and CAPS folders: the one named, those inside it, or the BIDS beside a CAPS."""
+
+    def only(candidates: list[Path], kind: str) -> Path | None:
+        if len(candidates) > 1:
+            raise InputError(
+                f"{candidates[0]} and {candidates[1]} are both {kind} folders. "
+                "Name a folder that holds one BIDS folder and at most one CAPS folder."
+            )
+        return next(iter(candidates), None)
+
+    inside = [folder, *sorted(folder.glob("[!.]*/")), *sorted(folder.glob("derivatives/*/"))]
+    caps = only([path for path in inside if any(path.glob("subjects/sub-*"))], "CAPS")
+    if caps == folder:
+        inside = sorted(folder.resolve().parent.glob("[!.]*/"))
+    bids = [path for path in inside if (path / "participants.tsv").is_file()]
+    if caps and not bids:
+        raise InputError(
+            f"{caps} is a CAPS folder, which holds no diagnoses. Put its BIDS folder beside it."
+        )
+    found = folder if folder in bids else only(bids, "BIDS")
+    return (found, caps) if found else None
+
+
+def read_clinica(bids: Path, caps: Path | None, need_diagnoses: bool) -> Study:
+    notes = Notes()
+    participants = load_table(
+        bids / "participants.tsv", ("participant_id", *PERSON.values(), MARKER)
+    )
+    persons = _persons(participants, notes)
+    rows = _sessions(bids, need_diagnoses, notes)
+    notes.tally(
+        "Participants without sessions, left out", (~persons.index.isin(rows["patient"])).sum()
+    )
+    unlisted = ~rows["patient"].drop_duplicates().isin(persons.index)
+    notes.tally("Patients who are not in participants.tsv", unlisted.sum())
+    rows = merge_repeats(name_visits(rows, notes), ["patient", "visit", "rank"], notes)
+    visits = make_timeline(rows, notes).join(persons, on="patient")
+    if caps:
+        visits = _with_registered_scans(visits, caps, notes)
+    elif any(bids.glob("sub-*/ses-*/anat")):
+        notes.append(
+            "The BIDS scans are not registered: bench preprocess makes them fit for --images"
+        )
+    source = source_of("ADNI in BIDS", "adni", participants)
+    return assemble(visits, LAYOUT, source, bids, notes)
+
+
+def _persons(table: Table, notes: Notes) -> pd.DataFrame:
+    table.require("participant_id")
+    foreign = ~table.text("participant_id").astype(str).str.lower().str.startswith(
+        "sub-adni", na=False
+    )
+    problem = "so this is not Clinica's conversion of ADNI. Describe its visits in a cohort.toml"
+    table.refuse(foreign, "participant_id", problem)
+    table.require(*(column for column in PERSON.values() if column != "race"))
+    values = {
+        name: columns.read_category(table, name, column)
+        if name in CATEGORIES
+        else read_measure(table, name, notes, column)
+        for name, column in PERSON.items()
+    }
+    rows = columns.read_patients(table, ptid="participant_id").assign(**values)
+    return merge_repeats(rows, ["patient"], notes).set_index("patient")[list(PERSON)]
+
+
+def _sessions(bids: Path, need_diagnoses: bool, notes: Notes) -> pd.DataFrame:
+    paths = sorted(bids.glob("sub-*/sub-*_sessions.tsv"))
+    if not paths:
+        raise InputError(f"{bids} has no sub-*_sessions.tsv. Convert ADNI's clinical data too.")
+    tables = [load_table(path, _SESSION_COLUMNS) for path in paths]
+    for table in tables:
+        table.require("session_id", "examination_date", *(["diagnosis"] if need_diagnoses else []))
+    subjects = [path.parent.name for path, t in zip(paths, tables, strict=True) for _ in t.places]
+    table = Table.stack(f"{bids}/sub-*/*_sessions.tsv", tables, _SESSION_COLUMNS)
+    table.require("adas11", "adas13", "ravlt_immediate")
+    folders = Table(table.name, [], [("the folder", subjects)], table.places)
+
+    values = pd.DataFrame({n: read_measure(table, n, notes, c) for n, c in SESSION.items()})
+    scores = columns.ravlt_scores(values)
+    scores["RAVLT_immediate"] = values.pop("RAVLT_immediate").fillna(scores["RAVLT_immediate"])
+    parts = [
+        columns.read_patients(folders, ptid="the folder"),
+        read_codes(table, "examination_date", notes),
+        values.drop(columns=list(RAVLT_ITEMS)),
+        scores,
+    ]
+    return pd.concat(parts, axis=1).assign(
+        table="sessions",
+        code=table.convert("session_id", _visit_code),
+        diagnosis=columns.read_stage(table, "diagnosis"),
+    )
+
+
+def _visit_code(session: str) -> str:
+    """`ses-M006`, and `ses-M06` before Clinica 0.7.4, are m6."""
+    label = plain(session).removeprefix("ses-")
+    if month := re.fullmatch(r"m(\d+)", label):
+        return f"m{int(month[1])}" if int(month[1]) else "bl"
+    return label
+
+
+def _with_registered_scans(visits: pd.DataFrame, caps: Path, notes: Notes) -> pd.DataFrame:
+    for column, (pipeline, pattern) in _REGISTERED.items():
+        files = caps.resolve().glob(f"subjects/sub-ADNI*/ses-M*/{pipeline}/sub-*")
+        paths = sorted(path for path in files if re.fullmatch(pattern, path.name))
+        # Scans are comparable only within one crop, reconstruction and reference region.
+        kinds = pd.Series(
+            [re.sub(r"^.*?_ses-M\d+(_T1w)?|\.gz$", "", p.name) for p in paths], dtype=str
+        )
+        if kinds.empty:
+            continue
+        kind = kinds.mode()[0]
+        found = {}
+        for path in (path for path, k in zip(paths, kinds, strict=True) if k == kind):
+            if named := re.match(r"sub-ADNI\d{3}S(\d+)_ses-M(\d+)", path.name):
+                found[int(named[1]), int(named[2])] = str(path)
+        keys = zip(visits["patient"], visits["scheduled"], strict=True)
+        visits[column] = [found.get(key) for key in keys]
+        used = visits[column].count()
+        notes.tally(f"Scans from {pipeline} ({kind.lstrip('_')})", used)
+        notes.tally(f"Other scans in {pipeline}, of another kind or of no visit", len(paths) - used)
+    return visits

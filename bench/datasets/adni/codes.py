@@ -1,0 +1,90 @@
+"""Which visit a row belongs to."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from bench.datasets.adni.columns import entry_phase
+from bench.datasets.notes import Notes
+from bench.datasets.tables.table import Table, plain
+
+# A baseline takes each value from the first of these that has it.
+OWN, MONTH_ZERO, SCREENING = range(3)
+_SCREENING = ("sc", "scmri", "v01", "v02", "4_sc")
+# Codes that restart in each phase, and so give a month only for those who entered in it.
+PHASE_CODE = r"v\d\d|(?:4_)?init|y\d+|4_(?:sc|bl|m\d+)"
+_ENTRANTS = {
+    "ADNI2": {"v01": 0, "v02": 0, "v03": 0, "v04": 3, "v05": 6}
+    | {f"v{year}1": 12 * year for year in range(1, 6)},
+    "ADNI3": {f"y{year}": 12 * year for year in range(1, 10)},
+    "ADNI4": {"4_sc": 0, "4_bl": 0} | {f"4_m{month:02}": month for month in range(6, 121, 6)},
+}
+
+
+def read_codes(table: Table, date_column: str, notes: Notes) -> pd.DataFrame:
+    """Each row's `date`, its phase's `code`, and that code as `translated` across phases."""
+    dates = table.dates(date_column)
+    possible = dates.dt.year.between(2004, 2060)
+    notes.tally("Dates outside ADNI's lifetime, read as blank", (dates.notna() & ~possible).sum())
+    code, translated = (table.convert(name, plain) for name in ("VISCODE", "VISCODE2"))
+    return pd.DataFrame({"date": dates.where(possible), "code": code, "translated": translated})
+
+
+def name_visits(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    """Give rows of any `table` a `visit` that is the same in all, its `scheduled` month and `rank`.
+
+    Rows of failed screenings and withdrawn participants are left out.
+    """
+    withdrawn = rows["patient"].isin(rows["patient"][rows["withdrawn"]])
+    notes.tally("Participants whom ADNI withdrew, left out", rows["patient"][withdrawn].nunique())
+    failed = ~withdrawn & ((rows["code"] == "f") | (rows["translated"] == "f"))
+    notes.tally("Rows of failed screenings, left out", failed.sum())
+    rows = rows[~withdrawn & ~failed].drop(columns="withdrawn")
+
+    code = rows["code"].fillna(rows["translated"]).fillna("").astype(str)
+    rows = rows.assign(code=code, translated=rows["translated"].fillna("").astype(str))
+    by_phase = code.str.fullmatch(PHASE_CODE)
+    month = _months(rows["translated"], rows["patient"])
+    elsewhere = month.groupby([rows["patient"], code]).transform("first")
+    month = month.fillna(elsewhere.where(by_phase)).fillna(_months(code, rows["patient"]))
+    month = month.mask(_shares_a_month(rows.assign(month=month)))
+
+    # Off the schedule, a code such as `uns1` can recur, so the date names the visit.
+    visit = month.map("m{:.0f}".format, na_action="ignore").astype(object)
+    visit = visit.fillna(code.where(by_phase)).fillna(rows["date"].dt.strftime("%F"))
+    notes.tally("Rows with neither a scheduled visit nor a date, left out", visit.isna().sum())
+    screening = code.isin(_SCREENING) | rows["translated"].isin(_SCREENING)
+    zero = code.str.fullmatch("m0+") | rows["translated"].str.fullmatch("m0+")
+    rank = np.select([screening, zero], [SCREENING, MONTH_ZERO], OWN)
+    rows = rows.assign(visit=visit, scheduled=month, rank=rank)
+    return rows.drop(columns=["code", "translated"]).dropna(subset="visit")
+
+
+def _months(codes: pd.Series, patients: pd.Series) -> pd.Series:
+    def month(code: str, phase: str) -> float:
+        if named := re.fullmatch(r"m(\d{1,3})", code):
+            return int(named[1])
+        return 0 if code in ("bl", "sc", "scmri") else _ENTRANTS.get(phase, {}).get(code, np.nan)
+
+    phases = patients.map({rid: entry_phase(rid) for rid in patients.unique()})
+    pairs = list(zip(codes.tolist(), phases.tolist(), strict=True))
+    months = {pair: month(*pair) for pair in set(pairs)}
+    return pd.Series([months[pair] for pair in pairs], codes.index, float)
+
+
+def _shares_a_month(rows: pd.DataFrame) -> np.ndarray:
+    """Where a table has two visits in one month, such as a phase's last and the next one's first.
+
+    One keeps the month: that which names it itself, else the earlier. This marks the other.
+    """
+    keys = ["table", "patient", "month"]
+    later = rows[rows["month"] > 0].assign(by_phase=rows["code"].str.fullmatch(PHASE_CODE))
+    later = later[later.duplicated(keys, keep=False)]
+    later = later.assign(date=later.groupby(["patient", "code"])["date"].transform("min"))
+    later = later.sort_values(["by_phase", "date", "code"])
+    others = later[
+        later["by_phase"] & (later["code"] != later.groupby(keys)["code"].transform("first"))
+    ]
+    index = ["patient", "code"]
+    return rows.set_index(index).index.isin(others.set_index(index).index)

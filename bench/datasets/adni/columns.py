@@ -1,0 +1,175 @@
+"""ADNI's measures and words, under ADNIMERGE's names."""
+
+import re
+from bisect import bisect
+
+import numpy as np
+import pandas as pd
+
+from bench.datasets.assemble import Layout
+from bench.datasets.notes import Notes
+from bench.datasets.tables.table import Table, plain
+
+SCALES = (
+    "ADAS11",
+    "ADAS13",
+    "RAVLT_immediate",
+    "RAVLT_learning",
+    "RAVLT_forgetting",
+    "RAVLT_perc_forgetting",
+)
+STATIC = ("AGE", "PTEDUCAT", "PTGENDER", "PTETHCAT", "PTRACCAT", "PTMARRY", "APOE4")
+MRI = ("Ventricles", "Hippocampus", "WholeBrain", "Entorhinal", "Fusiform", "MidTemp", "ICV")
+RAVLT_ITEMS = ("AVTOT1", "AVTOT2", "AVTOT3", "AVTOT4", "AVTOT5", "AVDEL30MIN")
+PHASES = ("ADNI1", "ADNIGO", "ADNI2", "ADNI3", "ADNI4")
+
+# Each category, then its code in the raw tables and its other spellings.
+CATEGORIES = {
+    "PTGENDER": {"Male": ("1", "M"), "Female": ("2", "F")},
+    "PTETHCAT": {
+        "Hisp/Latino": ("1", "Hispanic or Latino"),
+        "Not Hisp/Latino": ("2", "Not Hispanic or Latino"),
+        "Unknown": ("3",),
+    },
+    "PTRACCAT": {
+        "Am Indian/Alaskan": ("1", "American Indian or Alaskan Native"),
+        "Asian": ("2",),
+        "Hawaiian/Other PI": (
+            *("3", "Native Hawaiian or Other Pacific Islander"),
+            *("8", "Native Hawaiian", "9", "Other Pacific Islander"),
+        ),
+        "Black": ("4", "Black or African American"),
+        "White": ("5",),
+        "More than one": ("6", "More than one race"),
+        "Unknown": ("7",),
+    },
+    "PTMARRY": {
+        "Married": ("1",),
+        "Widowed": ("2",),
+        "Divorced": ("3",),
+        "Never married": ("4",),
+        "Unknown": ("5",),
+        "Domestic partnership": ("6",),
+    },
+}
+LAYOUT = Layout(
+    ("CN", "MCI", "DEM"),
+    SCALES,
+    STATIC,
+    MRI,
+    ("FDG",),
+    {name: tuple(sorted(categories)) for name, categories in CATEGORIES.items()},
+)
+
+MISSING_CODES = {"-4": np.nan, "-1": np.nan}
+_STAGES = {"CN": 0, "NL": 0, "MCI": 1, "Dementia": 2, "DEM": 2, "AD": 2}
+_CHANGES = {
+    f"{before} to {now}": _STAGES[now]
+    for before in ("NL", "MCI", "Dementia")
+    for now in ("NL", "MCI", "Dementia")
+}
+# ADNIGO and ADNI2 coded the change since the last visit.
+DXCHANGE = {"1": 0, "7": 0, "9": 0, "2": 1, "4": 1, "8": 1, "3": 2, "5": 2, "6": 2}
+DIAGNOSIS = {"1": 0, "2": 1, "3": 2}
+
+_RANGES = {
+    "ADAS11": (0, 70),
+    "ADAS13": (0, 85),
+    "RAVLT_immediate": (0, 75),
+    "RAVLT_learning": (-15, 15),
+    "RAVLT_forgetting": (-15, 15),
+    "RAVLT_perc_forgetting": (-1400, 100),
+    **dict.fromkeys(RAVLT_ITEMS, (0, 15)),
+    "AGE": (18, 120),
+    "PTEDUCAT": (0, 30),
+    "APOE4": (0, 2),
+    "ICV": (0.8e6, 2.6e6),
+}
+
+
+def entry_phase(rid: int) -> str:
+    return PHASES[bisect((2000, 3000, 6000, 10000), rid)]
+
+
+def read_patients(table: Table, rid: str = "RID", ptid: str = "PTID") -> pd.DataFrame:
+    """Each row's RID as `patient`, and whether ADNI has `withdrawn` that participant."""
+
+    def from_rid(cell: str) -> int:
+        if not re.fullmatch(r"\d{1,9}", plain(cell)):
+            raise ValueError("which is not a participant's number. Correct or remove the row")
+        return int(plain(cell))
+
+    def from_ptid(cell: str) -> str:
+        # The RID has four digits or, in ADNI4, five.
+        if not (parts := re.fullmatch(r"(?:sub-adni)?(\d{3})_?s_?(\d{4,9})", plain(cell))):
+            raise ValueError("which is not an ADNI id such as 999_S_0042. Correct the row")
+        return parts[1] + parts[2]
+
+    table.require(table.first_of(rid, ptid))
+    stated, joined = table.convert(rid, from_rid, float), table.convert(ptid, from_ptid)
+    implied = joined.map(lambda text: float(text[3:]), na_action="ignore").astype(float)
+    table.refuse((stated - implied).abs() > 0, ptid, f"which contradicts its {rid}. Correct one")
+    rids = stated.fillna(implied)
+    table.refuse(rids.isna(), table.first_of(rid, ptid), "but every row needs one. Fill it in")
+    at_site = joined.astype(str).str.startswith("381", na=False) | (table.text("SITE") == "381")
+    withdrawn = at_site & rids.between(10000, 10999)
+    return pd.DataFrame(
+        {"patient": rids.astype(int), "withdrawn": withdrawn, "source_row": table.places}
+    )
+
+
+def read_stage(table: Table, column: str, codes: dict[str, int] | None = None) -> pd.Series:
+    """The diagnosis at the visit. In `MCI to Dementia` it is the last word."""
+    meanings = _STAGES | _CHANGES | (codes or {}) | MISSING_CODES
+    known = {plain(word): stage for word, stage in meanings.items()}
+
+    def stage(cell: str) -> float:
+        word = re.sub(r"^(stable|conversion|reversion): ", "", plain(cell))
+        if word not in known:
+            raise ValueError("which is no diagnosis. Use CN, MCI, Dementia or a blank cell")
+        return known[word]
+
+    return table.convert(column, stage, float)
+
+
+def read_category(table: Table, name: str, column: str | None = None) -> pd.Series:
+    categories = CATEGORIES[name]
+    known = {plain(w): label for label, words in categories.items() for w in (label, *words)}
+
+    def category(cell: str) -> str | None:
+        words = {*map(plain, cell.split("|"))} - MISSING_CODES.keys()
+        if words - known.keys() or (len(words) > 1 and name != "PTRACCAT"):
+            raise ValueError(f"which is unknown. Use {', '.join(categories)} or a blank cell")
+        labels = {known[word] for word in words}
+        return "More than one" if len(labels) > 1 else next(iter(labels), None)
+
+    return table.convert(column or name, category)
+
+
+def read_measure(table: Table, name: str, notes: Notes, column: str | None = None) -> pd.Series:
+    """A column without its missing codes, which are -1 and -4 unless those are legal values."""
+    column = column or name
+    values = table.numbers(column)
+    low, high = _RANGES.get(name, (0, np.inf))
+    coded = values.isin((-1, -4)) & (low >= 0)
+    notes.tally(f"Missing codes in {column}, read as blank", coded.sum())
+    values = values.mask(coded)
+    impossible = (values < low) | (values > high)
+    # A few are ADNI's own typing errors. Many mean that the column is something else.
+    if impossible.sum() > values.count() / 20:
+        problem = f"outside {low:,.0f} to {high:,.0f}. Give ADNI's values in their own units"
+        table.refuse(impossible, column, problem)
+    notes.tally(f"Impossible values of {column}, read as blank", impossible.sum())
+    return values.mask(impossible)
+
+
+def ravlt_scores(items: pd.DataFrame) -> pd.DataFrame:
+    """The four scores from the five learning trials and the delayed recall."""
+    first, *_, last, delayed = (items[name] for name in RAVLT_ITEMS)
+    scores = {
+        "RAVLT_immediate": items[list(RAVLT_ITEMS[:5])].sum(axis=1, skipna=False),
+        "RAVLT_learning": last - first,
+        "RAVLT_forgetting": last - delayed,
+        "RAVLT_perc_forgetting": (100 * (last - delayed) / last.where(last > 0)).round(4),
+    }
+    return pd.DataFrame(scores)

@@ -1,0 +1,48 @@
+"""ADNIMERGE, in the spellings of its CSV releases, its R package and TADPOLE."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from bench.datasets.adni import columns
+from bench.datasets.adni.codes import name_visits, read_codes
+from bench.datasets.adni.columns import CATEGORIES, LAYOUT, MRI, SCALES, STATIC
+from bench.datasets.adni.timeline import make_timeline
+from bench.datasets.assemble import MARKER, assemble, merge_repeats, source_of
+from bench.datasets.notes import Notes
+from bench.datasets.study import Study
+from bench.datasets.tables.table import Table
+from protocols.errors import InputError
+
+_INPUTS = (*SCALES, *STATIC, *MRI, "FDG")
+# DX_bl is the group at entry and is never read.
+COLUMNS = ("RID", "VISCODE", "EXAMDATE", "DX", "PTID", "SITE", "Years_bl", *_INPUTS, MARKER)
+
+
+def read_merged(table: Table, path: Path, need_diagnoses: bool) -> Study:
+    if not any(map(table.has, ("DX", *SCALES))):
+        raise InputError(
+            f"{path} looks like one of ADNI's raw tables: it has no DX, ADAS13 or RAVLT_immediate. "
+            "Name the folder that holds DXSUM, ADAS, NEUROBAT, PTDEMOG and APOERES."
+        )
+    diagnosis = ["DX"] if need_diagnoses else []
+    table.require("VISCODE", table.first_of("EXAMDATE", "Years_bl"), *diagnosis, *SCALES, *STATIC)
+    notes = Notes()
+    if absent := [name for name in (*MRI, "FDG") if not table.has(name)]:
+        notes.append(f"The table has no {', '.join(absent)}")
+    inputs = {
+        name: columns.read_category(table, name)
+        if name in CATEGORIES
+        else columns.read_measure(table, name, notes)
+        for name in _INPUTS
+    }
+    rows = pd.concat([columns.read_patients(table), read_codes(table, "EXAMDATE", notes)], axis=1)
+    rows = rows.assign(
+        table="ADNIMERGE",
+        diagnosis=columns.read_stage(table, "DX"),
+        months=12 * table.numbers("Years_bl"),
+        **inputs,
+    )
+    rows = merge_repeats(name_visits(rows, notes), ["patient", "visit", "rank"], notes)
+    source = source_of("ADNIMERGE", "adni", table)
+    return assemble(make_timeline(rows, notes), LAYOUT, source, path, notes)

@@ -1,0 +1,86 @@
+"""The static columns, from PTDEMOG and APOERES."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from bench.datasets.adni.columns import CATEGORIES, read_category, read_measure, read_patients
+from bench.datasets.assemble import merge_repeats
+from bench.datasets.notes import Notes
+from bench.datasets.tables.table import Table, plain
+
+COLUMNS = ("PTDOB", "PTDOBMM", "PTDOBYY", "PTEDUCAT", *CATEGORIES, "GENOTYPE", "APGEN1", "APGEN2")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+
+def read_demographics(table: Table, notes: Notes) -> pd.DataFrame:
+    """Each person's earliest row, with the month in which they were `born`."""
+    table.require(table.first_of("PTDOB", "PTDOBYY"), "PTEDUCAT", *CATEGORIES)
+    values = {
+        "born": _births(table),
+        "PTEDUCAT": read_measure(table, "PTEDUCAT", notes),
+        **{name: read_category(table, name) for name in CATEGORIES},
+    }
+    rows = read_patients(table)[["patient", "source_row"]].assign(**values)
+    rows["date"] = table.dates(table.first_of("VISDATE", "EXAMDATE"))
+    rows["later"] = ~table.convert("VISCODE", plain).isin(("sc", "v01", "4_sc"))
+    rows = rows.dropna(subset=list(values), how="all").sort_values(["later", "date", *values])
+    return rows.drop_duplicates("patient").set_index("patient")[list(values)]
+
+
+def read_apoe(table: Table, notes: Notes) -> pd.Series:
+    """Each person's number of e4 alleles."""
+    table.require(*(["APGEN1", "APGEN2"] if table.has("APGEN1") else ["GENOTYPE"]))
+    allele = {"2": 0, "3": 0, "4": 1, "-4": np.nan, "-1": np.nan}
+    older = table.words("APGEN1", allele, float) + table.words("APGEN2", allele, float)
+    rows = read_patients(table)[["patient", "source_row"]]
+    rows = rows.assign(APOE4=table.convert("GENOTYPE", _e4_alleles, float).fillna(older))
+    return merge_repeats(rows, ["patient"], notes).set_index("patient")["APOE4"]
+
+
+def _numbers_in(cell: str) -> list[int]:
+    """Spreadsheets take `3/4` and `03/1945` for dates, and save them as `4-Mar` and `Mar-45`."""
+    words = re.findall(r"\d+|[a-z]{3}", re.sub(r"[ t]\d\d?:.*", "", plain(cell)))
+    known = [word for word in words if word.isdigit() or word in _MONTHS]
+    return (
+        [int(w) if w.isdigit() else _MONTHS.index(w) + 1 for w in words] if known == words else []
+    )
+
+
+def _e4_alleles(cell: str) -> float:
+    if plain(cell) in ("-4", "-1"):
+        return np.nan
+    alleles = [number for number in _numbers_in(cell) if number < 1900]
+    if len(alleles) != 2 or not {*alleles} <= {2, 3, 4}:
+        raise ValueError("which is no APOE genotype. Write it as 3/4")
+    return alleles.count(4)
+
+
+def _births(table: Table) -> pd.Series:
+    """The first day of the birth month, or of July where only the year is known."""
+
+    def month_and_year(cell: str) -> float:
+        match _numbers_in(cell):
+            case _ if plain(cell) in ("-4", "-1"):
+                return np.nan
+            case [year, month, 1] | [year, month] if year >= 1900 and 1 <= month <= 12:
+                return 12 * year + month - 1
+            case [month, year] | [month, 1, year] | [1, month, year] if 1 <= month <= 12:
+                if year >= 1900 or 12 < year < 100:
+                    return 12 * (year if year >= 1900 else 1900 + year) + month - 1
+        raise ValueError("which is no month of birth. Write it as 03/1945")
+
+    def year_alone(cell: str) -> float:
+        years = [number for number in _numbers_in(cell) if 1900 <= number < 2100]
+        if len(years) != 1 and plain(cell) not in ("-4", "-1"):
+            raise ValueError("which is no year of birth. Write it as 1945")
+        return years[0] if years else np.nan
+
+    months = table.convert("PTDOB", month_and_year, float)
+    if months.isna().any():
+        month = table.numbers("PTDOBMM")
+        month = month.where(month.between(1, 12), 7)
+        months = months.fillna(12 * table.convert("PTDOBYY", year_alone, float) + month - 1)
+    parts = pd.DataFrame({"year": months // 12, "month": months % 12 + 1, "day": 1})
+    return pd.to_datetime(parts, errors="coerce")

@@ -1,0 +1,144 @@
+"""From a tidy frame of visits to a study. Every reader ends here.
+
+The frame has one row a visit, the columns that a `Layout` names, and those in `RESERVED`.
+`diagnosis` is a position in the layout's classes or NaN, and `source_row` is for messages.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bench.datasets.limits import MAX_CATEGORIES, MAX_FOLLOW_UP_YEARS, MAX_VISITS_PER_PATIENT
+from bench.datasets.notes import Notes
+from bench.datasets.study import Study
+from bench.datasets.tables.table import Table
+from protocols.cohort import UNDIAGNOSED, Cohort, Source
+from protocols.errors import InputError
+from protocols.patients import Patients
+from protocols.streams import Columns, Measures
+
+DAYS_PER_MONTH = 365.25 / 12
+MARKER = "SIMULATED"
+_FOR_IMAGES = ("date", "mri_path", "pet_path")
+RESERVED = ("patient", "months", "scheduled", "diagnosis", "source_row", *_FOR_IMAGES)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The inputs among a frame's columns. Text columns without `levels` take those they show."""
+
+    classes: tuple[str, ...]
+    scales: tuple[str, ...]
+    static: tuple[str, ...]
+    mri: tuple[str, ...] = ()
+    pet: tuple[str, ...] = ()
+    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+def source_of(name: str, kind: str, *tables: Table) -> Source:
+    if any(table.has(MARKER) and table.text(MARKER).notna().any() for table in tables):
+        return Source(f"{name} (simulated)", kind, simulated=True)
+    return Source(name, kind)
+
+
+def merge_repeats(
+    rows: pd.DataFrame, keys: Sequence[str], notes: Notes, lenient: Sequence[str] = ()
+) -> pd.DataFrame:
+    """One row for each key. Rows may fill each other's blanks, but not disagree.
+
+    Of a `lenient` column, the first value is taken.
+    """
+    repeated = rows.duplicated(list(keys), keep=False)
+    if not repeated.any():
+        return rows
+    groups = rows[repeated].groupby(list(keys), sort=False, dropna=False)
+    for name in rows.columns.difference([*keys, *lenient, "source_row"], sort=False):
+        clash = groups[name].transform("nunique") > 1
+        if clash.any():
+            group = groups.ngroup()
+            rivals = rows[repeated][group == group[clash].iloc[0]].dropna(subset=name)
+            first, second = rivals.drop_duplicates(name)["source_row"].iloc[:2]
+            raise InputError(
+                f"{first} and {second} are duplicates of one visit or patient, and conflict in "
+                f"{name}. Correct or remove one of them."
+            )
+    merged = groups.first().reset_index()
+    notes.tally("Repeated rows that agree, read once", repeated.sum() - len(merged))
+    return pd.concat([rows[~repeated], merged], ignore_index=True)
+
+
+def assemble(
+    visits: pd.DataFrame, layout: Layout, source: Source, path: Path, notes: Notes
+) -> Study:
+    """`months` may have any origin, and must differ between a patient's visits."""
+    if visits.empty:
+        raise InputError(" ".join([f"{path} holds no visit to read.", *(f"{n}." for n in notes)]))
+    visits = visits.astype({"patient": str}).sort_values(["patient", "months"], ignore_index=True)
+    ids, first, counts = np.unique(
+        visits["patient"].to_numpy(str), return_index=True, return_counts=True
+    )
+    start = np.repeat(first, counts)
+    months = visits["months"].to_numpy(float)
+    # Rounded, so that ages 68.1 and 71.1 are 36 months apart and not just under.
+    months = (months - months[start]).round(6)
+    slots = np.arange(len(visits)) - start
+    _check_histories(visits["source_row"], months, slots)
+
+    patients = Patients(
+        ids,
+        counts,
+        months,
+        slots,
+        scales=Columns(layout.scales, visits[list(layout.scales)].to_numpy(float)),
+        static=_static(visits.iloc[first], layout, path),
+        mri=_measures(visits, layout.mri),
+        pet=_measures(visits, layout.pet),
+    )
+    diagnoses = visits["diagnosis"].fillna(UNDIAGNOSED).to_numpy(np.int64)
+    notes.tally("Visits without a diagnosis", (diagnoses == UNDIAGNOSED).sum())
+    for columns in (patients.scales, patients.static):
+        blank = np.array(columns.names)[np.isnan(columns.values).all(axis=0)]
+        notes.extend(f"{name} is blank throughout" for name in blank)
+    source = replace(source, notes=tuple(notes))
+    cohort = Cohort(
+        patients, diagnoses, visits["scheduled"].to_numpy(float), layout.classes, source
+    )
+    return Study(cohort, visits.filter(_FOR_IMAGES), path if path.is_dir() else path.parent)
+
+
+def _check_histories(rows: pd.Series, months: np.ndarray, slots: np.ndarray) -> None:
+    if slots.max() >= MAX_VISITS_PER_PATIENT:
+        raise InputError(
+            f"{rows[slots.argmax()]}: this patient has more than {MAX_VISITS_PER_PATIENT} visits, "
+            "the limit. Check that the patient column holds an id."
+        )
+    if months.max() > 12 * MAX_FOLLOW_UP_YEARS:
+        last = months.argmax()
+        raise InputError(
+            f"{rows[last - slots[last]]} and {rows[last]} are one patient's visits, "
+            f"{months[last] / 12:,.0f} years apart. Check their times and the time's unit."
+        )
+
+
+def _static(baselines: pd.DataFrame, layout: Layout, path: Path) -> Columns:
+    frame = baselines[list(layout.static)].copy()
+    levels = {}
+    for name in layout.static:
+        if name in layout.levels or not pd.api.types.is_numeric_dtype(frame[name]):
+            levels[name] = layout.levels.get(name) or tuple(sorted(set(frame[name].dropna())))
+            if len(levels[name]) > MAX_CATEGORIES:
+                raise InputError(
+                    f"{path}: static column {name} has {len(levels[name]):,} different texts, and "
+                    f"the limit is {MAX_CATEGORIES}. Group them or leave the column out."
+                )
+            frame[name] = frame[name].map({level: i for i, level in enumerate(levels[name])})
+    return Columns(layout.static, frame.to_numpy(float), levels)
+
+
+def _measures(visits: pd.DataFrame, names: tuple[str, ...]) -> Measures | None:
+    values = visits[list(names)].to_numpy(float)
+    available = ~np.isnan(values).all(axis=1)
+    return Measures(names, values, available) if available.any() else None

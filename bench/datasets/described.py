@@ -1,0 +1,149 @@
+"""The reader of any table with one row a visit, given its description."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bench.datasets.assemble import DAYS_PER_MONTH, Layout, assemble, merge_repeats, source_of
+from bench.datasets.description import Description
+from bench.datasets.notes import Notes
+from bench.datasets.study import Study
+from bench.datasets.tables.load import load_table
+from bench.datasets.tables.sheets import key
+from bench.datasets.tables.table import Table, plain
+from protocols.errors import InputError
+
+_MONTHS_IN = {"days": 1 / DAYS_PER_MONTH, "months": 1, "years": 12}
+
+
+def read_cohort_toml(path: Path, need_diagnoses: bool) -> Study:
+    description = Description.load(path)
+    labels = {key(description.diagnosis.column), key(description.patient)}
+    if leaks := [name for name in description.inputs if key(name) in labels]:
+        raise InputError(
+            f"{path}: {leaks[0]} is the diagnosis or the patient's id, so it cannot be an input."
+        )
+    table = load_table(path.parent / description.table, description.columns)
+    diagnoses = read_diagnoses(table, description, need_diagnoses)
+    return read_described(table, description, diagnoses, "table", path)
+
+
+def read_diagnoses(table: Table, description: Description, needed: bool) -> pd.Series:
+    rule = description.diagnosis
+    if needed:
+        table.require(rule.column)
+    positions = {name: i for i, name in enumerate(rule.classes)}
+    codes = {word: positions.get(name, np.nan) for word, name in rule.codes.items()}
+    return table.words(rule.column, positions | codes, float)
+
+
+def read_described(
+    table: Table, description: Description, diagnoses: pd.Series, kind: str, path: Path
+) -> Study:
+    table.require(*description.required)
+    notes = Notes()
+    months, dates = _times(table, description, notes)
+    values = {
+        "diagnosis": diagnoses,
+        **{name: _input(table, description, name, notes) for name in description.inputs},
+        **{name: table.text(column) for name, column in description.paths.items()},
+    }
+    visits = pd.DataFrame(values)
+    measured = visits.drop(columns=list(description.static)).notna().any(axis=1)
+    patients = _patients(table, description.patient)
+    for name, column in ((description.patient, patients), (description.time.column, months)):
+        table.refuse(measured & column.isna(), name, "but every visit needs one. Fill it in")
+    visits = visits.assign(
+        patient=patients,
+        months=months,
+        date=dates,
+        scheduled=table.convert(description.scheduled or "", _scheduled_month, float)
+        if description.scheduled
+        else np.nan,
+        source_row=table.places,
+    ).dropna(subset=["patient", "months"])
+    notes.tally(
+        "Rows without a patient or time, and without data, left out", len(table) - len(visits)
+    )
+    visits = merge_repeats(visits, ["patient", "months"], notes)
+    _check_schedule(visits, description)
+    layout = Layout(
+        description.diagnosis.classes,
+        description.scales,
+        description.static,
+        description.measures("mri"),
+        description.measures("pet"),
+    )
+    return assemble(visits, layout, source_of(description.name, kind, table), path, notes)
+
+
+def _patients(table: Table, name: str) -> pd.Series:
+    def patient(cell: str) -> str:
+        if plain(cell) in ("total", "totals", "sum", "mean", "average"):
+            raise ValueError("which is a summary and no patient. Remove the row")
+        if re.fullmatch(r"\d[.,]\d+E\+\d+", cell):
+            raise ValueError("an id that a spreadsheet has rounded. Save the column as text")
+        return re.sub(r"^(\d+)[.,]0$", r"\1", unicodedata.normalize("NFC", cell))
+
+    ids = table.convert(name, patient)
+    # One person under two ids would be trained on and tested on.
+    distinct = ids.dropna().drop_duplicates()
+    alike = distinct.map(lambda text: text.casefold().removesuffix(".").lstrip("0"))
+    for twin in alike[alike.duplicated()].head(1):
+        first, second = distinct[alike == twin].iloc[:2]
+        table.refuse(ids == second, name, f"and elsewhere {first!r}. Give each person one spelling")
+    return ids
+
+
+def _times(table: Table, description: Description, notes: Notes) -> tuple[pd.Series, pd.Series]:
+    time = description.time
+    if time.unit == "date":
+        dates = table.dates(time.column, time.format)
+        return (dates - dates.min()).dt.days / DAYS_PER_MONTH, dates
+    months = _numbers(table, description, time.column, notes) * _MONTHS_IN[time.unit]
+    return months, pd.Series(pd.NaT, months.index, "datetime64[s]")
+
+
+def _numbers(table: Table, description: Description, name: str, notes: Notes) -> pd.Series:
+    values = table.numbers(name)
+    coded = values.isin(description.missing.get(name, ()))
+    notes.tally(f"Missing codes in {name}, read as blank", coded.sum())
+    return values.mask(coded)
+
+
+def _input(table: Table, description: Description, name: str, notes: Notes) -> pd.Series:
+    if name not in description.static:
+        return _numbers(table, description, name, notes)
+    words = table.convert(name, plain)
+    if name not in description.categorical:
+        # So that one cell of `>89` or `72 years` cannot turn age into categories.
+        numeric = [word for word in words.dropna().unique() if re.match(r"[\W_]*\d", word)]
+        if numeric or words.isna().all():
+            try:
+                return _numbers(table, description, name, notes)
+            except InputError as error:
+                raise InputError(
+                    f"{error} If it holds categories, list it in categorical."
+                ) from None
+    return words.mask(words.isin([f"{code:g}" for code in description.missing.get(name, ())]))
+
+
+def _scheduled_month(cell: str) -> float:
+    if plain(cell) in ("bl", "baseline"):
+        return 0
+    if month := re.fullmatch(r"(?:ses-)?m?(\d+(?:\.\d+)?)", plain(cell)):
+        return float(month[1])
+    raise ValueError("which names no month. Use bl, m06, m12 ..., a number, or a blank cell")
+
+
+def _check_schedule(visits: pd.DataFrame, description: Description) -> None:
+    coded = visits.dropna(subset="scheduled").sort_values(["patient", "months"])
+    backwards = coded.groupby("patient")["scheduled"].diff() <= 0
+    if backwards.any():
+        raise InputError(
+            f"{coded['source_row'][backwards].iloc[0]}: {description.scheduled} is no later than "
+            f"at the patient's previous visit by {description.time.column}. Correct one of them."
+        )

@@ -1,0 +1,44 @@
+"""Cohorts that are a built-in description over the generic reader."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from bench.datasets.described import read_described, read_diagnoses
+from bench.datasets.description import Description
+from bench.datasets.study import Study
+from bench.datasets.tables.table import Table
+
+DESCRIPTIONS = {
+    path.stem: Description.load(path)
+    for path in sorted(Path(__file__).parent.glob("descriptions/*.toml"))
+}
+COLUMNS = {kind: description.columns for kind, description in DESCRIPTIONS.items()}
+COLUMNS["paquid"] += ("agedem",)
+
+
+def read_known(kind: str, table: Table, path: Path, need_diagnoses: bool) -> Study:
+    description = DESCRIPTIONS[kind]
+    diagnoses = read_diagnoses(table, description, need_diagnoses)
+    if kind == "paquid":
+        diagnoses = _from_onset(table, ever=diagnoses)
+    if kind != "nacc":
+        return read_described(table, description, diagnoses, kind, path)
+
+    # NACC's users order the columns they need, and each version of its forms has other tests.
+    absent = [name for name in description.scales if not table.has(name)]
+    scales = tuple(name for name in description.scales if name not in absent)
+    description = description.model_copy(update={"scales": scales or description.scales})
+    study = read_described(table, description, diagnoses, kind, path)
+    source = study.cohort.source
+    notes = (*source.notes, *(f"The table has no {name}" for name in absent))
+    return replace(study, cohort=replace(study.cohort, source=replace(source, notes=notes)))
+
+
+def _from_onset(table: Table, ever: pd.Series) -> pd.Series:
+    if ever.notna().any():
+        table.require("agedem")
+    onset = table.numbers("agedem")
+    table.refuse((ever == 1) & onset.isna(), "agedem", "but dem is 1. Give the age at diagnosis")
+    return ever * (table.numbers("age") >= onset)

@@ -1,0 +1,10 @@
+"""The largest input that is read. NACC, the largest real cohort, has about 200,000 visits."""
+
+MAX_TEXT_BYTES = 4 * 2**30
+MAX_PACKED_BYTES = 500 * 2**20
+MAX_ROWS = 1_000_000
+MAX_VISITS_PER_PATIENT = 500
+MAX_INPUT_COLUMNS = 2_000
+MAX_CATEGORIES = 200
+MAX_FOLLOW_UP_YEARS = 80
+MAX_SIMULATED_PATIENTS = 50_000

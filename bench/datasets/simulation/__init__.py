@@ -1,0 +1,14 @@
+"""Simulated cohorts in ADNI's formats. docs/simulator.md gives the grounds for each figure."""
+
+from bench.datasets.simulation.cohort import KINDS, SIGNALS, Simulation, simulate
+from bench.datasets.simulation.files import FORMS, simulated_study, write_simulation
+
+__all__ = [
+    "FORMS",
+    "KINDS",
+    "SIGNALS",
+    "Simulation",
+    "simulate",
+    "simulated_study",
+    "write_simulation",
+]
