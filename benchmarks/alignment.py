@@ -4,6 +4,7 @@ import math
 import time
 import timeit
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ def one_by_one(
             sources = [visit for visit, p in zip(visits, nearest, strict=True) if p == latest]
             carried = [carry(*visit, point * GRID_MONTHS) for visit in sources]
             aligned.append(torch.cat(carried).mean(0))
-        for visit, (target, month) in zip(visits, visits[1:], strict=False):
+        for visit, (target, month) in pairwise(visits):
             errors.append(carry(*visit, month) - target.detach())
     return torch.stack(aligned), torch.cat(errors).square().mean()
 

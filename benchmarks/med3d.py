@@ -36,13 +36,11 @@ def main() -> None:
     count, repeats = (4, 1) if options.device == "cpu" else (25, 5)
     scans = torch.randn(count, 1, 96, 112, 96, device=options.device)
     plain = seconds_a_scan(yardstick.load(options.yardstick).resnet18(), scans, repeats)
-    print(f"| Forward and backward, {count} scans | Yardstick, ms a scan | Ours | Speed-up |")
+    print(f"| Precision, {count} scans | Yardstick, ms a scan | Ours | Speed-up |")
     print("|---|---|---|---|")
     for precision in ("float32", "auto"):
         ours = seconds_a_scan(Med3D(precision=precision), scans, repeats)
-        print(
-            f"| precision={precision} | {plain * 1e3:.4g} | {ours * 1e3:.4g} | {plain / ours:.1f}x |"
-        )
+        print(f"| {precision} | {plain * 1e3:.4g} | {ours * 1e3:.4g} | {plain / ours:.1f}x |")
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ class OnVisitEncoder(NeuralMethod):
     limits = {"width": Allowed(4, 4096), "dropout": Allowed(0.0, 0.9), "clinical": SWITCH}
     space = {
         "learning_rate": Range(1e-4, 1e-2, log=True),
-        "weight_decay": Range(1e-4, 1.0, log=True),
+        "weight_decay": (0.0, 0.01, 0.1, 1.0),
         "width": (16, 32, 64, 128),
         "dropout": Range(0.0, 0.5),
     }
