@@ -5,8 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bench.atomic import atomically
 from bench.datasets.assemble import MARKER
+from bench.datasets.description import Description
+from bench.datasets.read import read_study
 from bench.datasets.study import Study
+from leaderboard.escape import write_csv
 from protocols.errors import InputError
 from protocols.streams import Measures
 
@@ -34,23 +38,28 @@ def visit_table(study: Study) -> pd.DataFrame:
     return table.assign(**{MARKER: "yes"}) if cohort.source.simulated else table
 
 
-def export(study: Study, out: Path) -> None:
-    """Write a new CSV file. An existing file could be an input, so none is ever replaced."""
+def export_study(path: Path, out: Path) -> Study:
+    """Read `path` and write its visits to a CSV file, which replaces only an earlier export."""
     if out.suffix.lower() != ".csv":
         raise InputError(f"--out {out} must end in .csv.")
+    study = read_study(path)
     table = visit_table(study)
-    for name in table.select_dtypes(exclude=["number", "datetime"]):
-        table[name] = table[name].astype(object).map(_inert, na_action="ignore")
-    text = table.rename(columns=_inert).to_csv(index=False, float_format="%.15g", lineterminator="\n")
     try:
-        if out.exists() and out.read_bytes() != text.encode():
-            raise InputError(f"{out} exists and is left as it is. Choose another --out, or remove it.")
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_bytes(text.encode())
+        if out.exists() and not _is_spare_export(out, path):
+            raise InputError(f"{out} holds data and is left as it is. Choose another --out.")
+        with atomically(out) as draft:
+            write_csv(table, draft)
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}. Check --out.") from None
+    return study
 
 
-def _inert(text: str) -> str:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+def _is_spare_export(out: Path, source: Path) -> bool:
+    # An export can be the table of a cohort.toml.
+    toml = source / "cohort.toml" if source.is_dir() else source
+    if toml.suffix.lower() == ".toml" and toml.is_file():
+        source = toml.parent / Description.load(toml).table
+    with out.open("rb") as file:
+        first_line = file.readline(100)
+    is_export = first_line.startswith(b"patient,months,diagnosis,scheduled")
+    return (is_export or not first_line) and not out.samefile(source)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bench.datasets import known
 from bench.datasets.adni import merged
-from bench.datasets.adni.clinica import find_clinica, read_clinica
+from bench.datasets.adni.clinica import find_bids, read_clinica
 from bench.datasets.adni.download import find_tables
 from bench.datasets.adni.raw import read_raw
 from bench.datasets.described import read_cohort_toml
@@ -59,8 +59,8 @@ def _read_folder(folder: Path, need_diagnoses: bool) -> Study:
     tables = find_tables(folder)
     if tables.keys() & {"DXSUM", "NEUROBAT"}:
         return read_raw(folder, tables, need_diagnoses)
-    if folders := find_clinica(folder):
-        return read_clinica(*folders, need_diagnoses)
+    if bids := find_bids(folder):
+        return read_clinica(bids, need_diagnoses)
     if "ADNIMERGE" in tables:
         if len(tables["ADNIMERGE"]) > 1:
             raise InputError(f"{folder} holds several ADNIMERGE files. Name one of them.")

@@ -1,4 +1,4 @@
-"""ADNI as Clinica converts it: tables in a BIDS folder, registered scans in a CAPS folder."""
+"""ADNI's tables as Clinica writes them into a BIDS folder."""
 
 import re
 from pathlib import Path
@@ -40,37 +40,25 @@ SESSION = {
     "FDG": "adni_fdg",
 }
 _SESSION_COLUMNS = ("session_id", "examination_date", "diagnosis", *SESSION.values())
-_REGISTERED = {
-    "mri_path": ("t1_linear", r".*_space-MNI.*_T1w\.nii(\.gz)?"),
-    "pet_path": ("pet_linear", r".*_(trc-18FFDG|acq-fdg).*_space-MNI.*_suvr-.*_pet\.nii(\.gz)?"),
-}
 
 
-def find_clinica(folder: Path) -> tuple[Path, Path | None] | None:
-    """The BIDS and CAPS folders: the one named, those inside it, or the BIDS beside a CAPS."""
-
-    def only(candidates: list[Path], kind: str) -> Path | None:
-        if len(candidates) > 1:
-            raise InputError(
-                f"{candidates[0]} and {candidates[1]} are both {kind} folders. "
-                "Name a folder that holds one BIDS folder and at most one CAPS folder."
-            )
-        return next(iter(candidates), None)
-
-    inside = [folder, *sorted(folder.glob("[!.]*/")), *sorted(folder.glob("derivatives/*/"))]
-    caps = only([path for path in inside if any(path.glob("subjects/sub-*"))], "CAPS")
-    if caps == folder:
-        inside = sorted(folder.resolve().parent.glob("[!.]*/"))
-    bids = [path for path in inside if (path / "participants.tsv").is_file()]
-    if caps and not bids:
+def find_bids(folder: Path) -> Path | None:
+    """The folder itself, the BIDS folder in it or, if it is a CAPS folder, the one beside it."""
+    if (folder / "participants.tsv").is_file():
+        return folder
+    is_caps = any(folder.glob("subjects/sub-*"))
+    around = folder.resolve().parent if is_caps else folder
+    found = [path.parent for path in sorted(around.glob("[!.]*/participants.tsv"))]
+    if len(found) > 1:
+        raise InputError(f"{found[0]} and {found[1]} are both BIDS folders. Name one of them.")
+    if is_caps and not found:
         raise InputError(
-            f"{caps} is a CAPS folder, which holds no diagnoses. Put its BIDS folder beside it."
+            f"{folder} is a CAPS folder, which holds no diagnoses. Name its BIDS folder."
         )
-    found = folder if folder in bids else only(bids, "BIDS")
-    return (found, caps) if found else None
+    return next(iter(found), None)
 
 
-def read_clinica(bids: Path, caps: Path | None, need_diagnoses: bool) -> Study:
+def read_clinica(bids: Path, need_diagnoses: bool) -> Study:
     notes = Notes()
     participants = load_table(
         bids / "participants.tsv", ("participant_id", *PERSON.values(), MARKER)
@@ -84,12 +72,8 @@ def read_clinica(bids: Path, caps: Path | None, need_diagnoses: bool) -> Study:
     notes.tally("Patients who are not in participants.tsv", unlisted.sum())
     rows = merge_repeats(name_visits(rows, notes), ["patient", "visit", "rank"], notes)
     visits = make_timeline(rows, notes).join(persons, on="patient")
-    if caps:
-        visits = _with_registered_scans(visits, caps, notes)
-    elif any(bids.glob("sub-*/ses-*/anat")):
-        notes.append(
-            "The BIDS scans are not registered: bench preprocess makes them fit for --images"
-        )
+    # Even t1-linear leaves the skull on, so no file here is fit for a model as it is.
+    notes.append("Scans in BIDS and CAPS count only through bench preprocess and --images")
     source = source_of("ADNI in BIDS", "adni", participants)
     return assemble(visits, LAYOUT, source, bids, notes)
 
@@ -146,26 +130,3 @@ def _visit_code(session: str) -> str:
     if month := re.fullmatch(r"m(\d+)", label):
         return f"m{int(month[1])}" if int(month[1]) else "bl"
     return label
-
-
-def _with_registered_scans(visits: pd.DataFrame, caps: Path, notes: Notes) -> pd.DataFrame:
-    for column, (pipeline, pattern) in _REGISTERED.items():
-        files = caps.resolve().glob(f"subjects/sub-ADNI*/ses-M*/{pipeline}/sub-*")
-        paths = sorted(path for path in files if re.fullmatch(pattern, path.name))
-        # Scans are comparable only within one crop, reconstruction and reference region.
-        kinds = pd.Series(
-            [re.sub(r"^.*?_ses-M\d+(_T1w)?|\.gz$", "", p.name) for p in paths], dtype=str
-        )
-        if kinds.empty:
-            continue
-        kind = kinds.mode()[0]
-        found = {}
-        for path in (path for path, k in zip(paths, kinds, strict=True) if k == kind):
-            if named := re.match(r"sub-ADNI\d{3}S(\d+)_ses-M(\d+)", path.name):
-                found[int(named[1]), int(named[2])] = str(path)
-        keys = zip(visits["patient"], visits["scheduled"], strict=True)
-        visits[column] = [found.get(key) for key in keys]
-        used = visits[column].count()
-        notes.tally(f"Scans from {pipeline} ({kind.lstrip('_')})", used)
-        notes.tally(f"Other scans in {pipeline}, of another kind or of no visit", len(paths) - used)
-    return visits

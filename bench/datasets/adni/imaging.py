@@ -62,7 +62,7 @@ def read_freesurfer(table: Table, name: str, notes: Notes) -> pd.DataFrame:
 
 
 def best_mri(scans: pd.DataFrame, notes: Notes) -> pd.DataFrame:
-    """Of a visit's scans: the most regions, then the best table, unaccelerated, the latest image."""
+    """Prefer the most regions, then the best table, an unaccelerated scan, the latest image."""
     scans = scans.assign(blanks=scans[list(MRI)].isna().sum(axis=1))
     order = ["blanks", "table", "accelerated", "image", *MRI]
     scans = scans.sort_values(order, ascending=[name != "image" for name in order])

@@ -1,0 +1,59 @@
+"""What `bench data check` prints."""
+
+import numpy as np
+
+from leaderboard.escape import plain
+from protocols.cohort import Cohort
+from protocols.errors import InputError
+from protocols.folds import make_folds
+from protocols.protocol import Protocol, load_protocol
+from protocols.streams import Measures
+from protocols.task import Task
+
+
+def suited_protocol(cohort: Cohort) -> Protocol:
+    own = {"adni": "adni5fold", "paquid": "paquid5fold"}
+    return load_protocol(own.get(cohort.source.kind, "staging5fold"))
+
+
+def describe_cohort(cohort: Cohort) -> list[str]:
+    patients = cohort.patients
+    inputs = {"Scales": patients.scales.names, "Static": patients.static.names}
+    for name, stream in patients.streams.items():
+        inputs[name.upper()] = stream.names if isinstance(stream, Measures) else ("volumes",)
+    lines = [
+        f"{cohort.source.name}: {len(patients):,} patients, {len(patients.months):,} visits, "
+        f"up to month {patients.months.max():.0f}",
+        *(f"{kind}: {', '.join(names) or 'none'}" for kind, names in inputs.items()),
+        *(f"- {note}" for note in cohort.source.notes),
+    ]
+    return [*map(plain, lines)]
+
+
+def describe_task(task: Task) -> list[str]:
+    """The funnel, the classes, and whether a run would accept them."""
+    protocol, data, steps = task.protocol, task.data, task.funnel.steps
+    rows = [(f"Protocol {plain(protocol.name)}", "Patients", "Visits", "MRI", "PET")]
+    for step in steps:
+        patients, visits, mri, pet = (
+            f"{n:,}" for n in (step.patients, step.visits, step.mri, step.pet)
+        )
+        rows.append((plain(step.label), patients, visits, mri, pet))
+    width = max(len(row[0]) for row in rows)
+    table = [label.ljust(width) + "".join(n.rjust(10) for n in counts) for label, *counts in rows]
+
+    sizes = np.bincount(data.labels, minlength=len(data.classes))
+    lines = [
+        "Classes: " + ", ".join(f"{n:,} {c}" for c, n in zip(data.classes, sizes, strict=True))
+    ]
+    if (last := steps[-1]).mri:
+        lines.append(
+            f"Visits with / without MRI: {last.mri:,} / {last.visits - last.mri:,} "
+            f"({last.mri / last.visits:.0%} with)"
+        )
+    lines += [f"- {note}" for note in task.funnel.notes]
+    try:
+        make_folds(data, 0, 1, protocol.folds, protocol.validation_share)
+    except InputError as error:
+        lines.append(f"A run would be refused. {error}")
+    return [*table, "", *map(plain, lines)]
