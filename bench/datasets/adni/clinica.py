@@ -8,6 +8,7 @@ import pandas as pd
 from bench.datasets.adni import columns
 from bench.datasets.adni.codes import name_visits, read_codes
 from bench.datasets.adni.columns import CATEGORIES, LAYOUT, RAVLT_ITEMS, read_measure
+from bench.datasets.adni.ids import read_patients
 from bench.datasets.adni.timeline import make_timeline
 from bench.datasets.assemble import MARKER, assemble, merge_repeats, source_of
 from bench.datasets.notes import Notes
@@ -92,7 +93,7 @@ def _persons(table: Table, notes: Notes) -> pd.DataFrame:
         else read_measure(table, name, notes, column)
         for name, column in PERSON.items()
     }
-    rows = columns.read_patients(table, ptid="participant_id").assign(**values)
+    rows = read_patients(table, ptid="participant_id").assign(**values)
     return merge_repeats(rows, ["patient"], notes).set_index("patient")[list(PERSON)]
 
 
@@ -112,7 +113,7 @@ def _sessions(bids: Path, need_diagnoses: bool, notes: Notes) -> pd.DataFrame:
     scores = columns.ravlt_scores(values)
     scores["RAVLT_immediate"] = values.pop("RAVLT_immediate").fillna(scores["RAVLT_immediate"])
     parts = [
-        columns.read_patients(folders, ptid="the folder"),
+        read_patients(folders, ptid="the folder"),
         read_codes(table, "examination_date", notes),
         values.drop(columns=list(RAVLT_ITEMS)),
         scores,

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from bench.datasets.adni.columns import entry_phase
+from bench.datasets.adni.ids import entry_phase
 from bench.datasets.notes import Notes
 from bench.datasets.tables.table import Table, plain
 
@@ -61,15 +61,17 @@ def name_visits(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     return rows.drop(columns=["code", "translated"]).dropna(subset="visit")
 
 
-def _months(codes: pd.Series, patients: pd.Series) -> pd.Series:
-    def month(code: str, phase: str) -> float:
-        if named := re.fullmatch(r"m(\d{1,3})", code):
-            return int(named[1])
-        return 0 if code in ("bl", "sc", "scmri") else _ENTRANTS.get(phase, {}).get(code, np.nan)
+def month_of(code: str, entered: str) -> float:
+    """The month that a lower-case code names for someone who `entered` in that phase, or NaN."""
+    if named := re.fullmatch(r"m(\d{1,3})", code):
+        return int(named[1])
+    return 0 if code in ("bl", "sc", "scmri") else _ENTRANTS.get(entered, {}).get(code, np.nan)
 
+
+def _months(codes: pd.Series, patients: pd.Series) -> pd.Series:
     phases = patients.map({rid: entry_phase(rid) for rid in patients.unique()})
     pairs = list(zip(codes.tolist(), phases.tolist(), strict=True))
-    months = {pair: month(*pair) for pair in set(pairs)}
+    months = {pair: month_of(*pair) for pair in set(pairs)}
     return pd.Series([months[pair] for pair in pairs], codes.index, float)
 
 

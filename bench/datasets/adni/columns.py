@@ -1,7 +1,6 @@
 """ADNI's measures and words, under ADNIMERGE's names."""
 
 import re
-from bisect import bisect
 
 import numpy as np
 import pandas as pd
@@ -21,7 +20,6 @@ SCALES = (
 STATIC = ("AGE", "PTEDUCAT", "PTGENDER", "PTETHCAT", "PTRACCAT", "PTMARRY", "APOE4")
 MRI = ("Ventricles", "Hippocampus", "WholeBrain", "Entorhinal", "Fusiform", "MidTemp", "ICV")
 RAVLT_ITEMS = ("AVTOT1", "AVTOT2", "AVTOT3", "AVTOT4", "AVTOT5", "AVDEL30MIN")
-PHASES = ("ADNI1", "ADNIGO", "ADNI2", "ADNI3", "ADNI4")
 
 # Each category, then its code in the raw tables and its other spellings.
 CATEGORIES = {
@@ -85,37 +83,6 @@ _RANGES = {
     "APOE4": (0, 2),
     "ICV": (0.8e6, 2.6e6),
 }
-
-
-def entry_phase(rid: int) -> str:
-    return PHASES[bisect((2000, 3000, 6000, 10000), rid)]
-
-
-def read_patients(table: Table, rid: str = "RID", ptid: str = "PTID") -> pd.DataFrame:
-    """Each row's RID as `patient`, and whether ADNI has `withdrawn` that participant."""
-
-    def from_rid(cell: str) -> int:
-        if not re.fullmatch(r"\d{1,9}", plain(cell)):
-            raise ValueError("which is not a participant's number. Correct or remove the row")
-        return int(plain(cell))
-
-    def from_ptid(cell: str) -> str:
-        # The RID has four digits or, in ADNI4, five.
-        if not (parts := re.fullmatch(r"(?:sub-adni)?(\d{3})_?s_?(\d{4,9})", plain(cell))):
-            raise ValueError("which is not an ADNI id such as 999_S_0042. Correct the row")
-        return parts[1] + parts[2]
-
-    table.require(table.first_of(rid, ptid))
-    stated, joined = table.convert(rid, from_rid, float), table.convert(ptid, from_ptid)
-    implied = joined.map(lambda text: float(text[3:]), na_action="ignore").astype(float)
-    table.refuse((stated - implied).abs() > 0, ptid, f"which contradicts its {rid}. Correct one")
-    rids = stated.fillna(implied)
-    table.refuse(rids.isna(), table.first_of(rid, ptid), "but every row needs one. Fill it in")
-    at_site = joined.astype(str).str.startswith("381", na=False) | (table.text("SITE") == "381")
-    withdrawn = at_site & rids.between(10000, 10999)
-    return pd.DataFrame(
-        {"patient": rids.astype(int), "withdrawn": withdrawn, "source_row": table.places}
-    )
 
 
 def read_stage(table: Table, column: str, codes: dict[str, int] | None = None) -> pd.Series:

@@ -7,6 +7,7 @@ import pandas as pd
 from bench.datasets.adni import columns
 from bench.datasets.adni.codes import name_visits, read_codes
 from bench.datasets.adni.columns import CATEGORIES, LAYOUT, MRI, SCALES, STATIC
+from bench.datasets.adni.ids import read_patients
 from bench.datasets.adni.timeline import make_timeline
 from bench.datasets.assemble import MARKER, assemble, merge_repeats, source_of
 from bench.datasets.notes import Notes
@@ -36,7 +37,7 @@ def read_merged(table: Table, path: Path, need_diagnoses: bool) -> Study:
         else columns.read_measure(table, name, notes)
         for name in _INPUTS
     }
-    rows = pd.concat([columns.read_patients(table), read_codes(table, "EXAMDATE", notes)], axis=1)
+    rows = pd.concat([read_patients(table), read_codes(table, "EXAMDATE", notes)], axis=1)
     rows = rows.assign(
         table="ADNIMERGE",
         diagnosis=columns.read_stage(table, "DX"),

@@ -5,7 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from bench.datasets.adni.columns import CATEGORIES, read_category, read_measure, read_patients
+from bench.datasets.adni.columns import CATEGORIES, read_category, read_measure
+from bench.datasets.adni.ids import read_patients
 from bench.datasets.assemble import merge_repeats
 from bench.datasets.notes import Notes
 from bench.datasets.tables.table import Table, plain

@@ -9,6 +9,7 @@ from bench.datasets.adni import columns, imaging, people
 from bench.datasets.adni.codes import name_visits, read_codes
 from bench.datasets.adni.columns import LAYOUT, MRI, RAVLT_ITEMS, SCALES, read_measure
 from bench.datasets.adni.download import FREESURFER, newest
+from bench.datasets.adni.ids import read_patients
 from bench.datasets.adni.timeline import make_timeline
 from bench.datasets.assemble import MARKER, assemble, merge_repeats, source_of
 from bench.datasets.notes import Notes
@@ -108,7 +109,7 @@ def _rows(table: Table, name: str, notes: Notes) -> pd.DataFrame:
         values = imaging.read_freesurfer(table, name, notes)
     else:
         values = _READERS[name](table, notes)
-    rows = pd.concat([columns.read_patients(table), read_codes(table, date, notes), values], axis=1)
+    rows = pd.concat([read_patients(table), read_codes(table, date, notes), values], axis=1)
     if name == "REGISTRY":
         rows["conducted"] = rows["conducted"].where(rows["date"].notna())
         notes.tally(

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bench.datasets.adni.columns import MRI, SCALES, STATIC, entry_phase, ravlt_scores
+from bench.datasets.adni.columns import MRI, SCALES, STATIC, ravlt_scores
+from bench.datasets.adni.ids import entry_phase
 from bench.datasets.assemble import MARKER
 from bench.datasets.limits import MAX_SIMULATED_PATIENTS
 from bench.datasets.simulation import course, measures

@@ -1,0 +1,45 @@
+"""Who a row is about."""
+
+import re
+from bisect import bisect
+
+import pandas as pd
+
+from bench.datasets.tables.table import Table, plain
+
+PHASES = ("ADNI1", "ADNIGO", "ADNI2", "ADNI3", "ADNI4")
+
+
+def entry_phase(rid: int) -> str:
+    return PHASES[bisect((2000, 3000, 6000, 10000), rid)]
+
+
+def rid_of(ptid: str) -> int | None:
+    """The RID in `999_S_0042` or `sub-ADNI999S0042`. It has four digits or, in ADNI4, five."""
+    parts = re.fullmatch(r"(?:sub-adni)?\d{3}_?s_?(\d{4,9})", plain(ptid))
+    return int(parts[1]) if parts else None
+
+
+def read_patients(table: Table, ptid: str = "PTID") -> pd.DataFrame:
+    """Each row's RID as `patient`, and whether ADNI has `withdrawn` that participant."""
+
+    def from_rid(cell: str) -> int:
+        if not re.fullmatch(r"\d{1,9}", plain(cell)):
+            raise ValueError("which is not a participant's number. Correct or remove the row")
+        return int(plain(cell))
+
+    def from_ptid(cell: str) -> int:
+        if (rid := rid_of(cell)) is None:
+            raise ValueError("which is not an ADNI id such as 999_S_0042. Correct the row")
+        return rid
+
+    table.require(table.first_of("RID", ptid))
+    stated, implied = table.convert("RID", from_rid, float), table.convert(ptid, from_ptid, float)
+    table.refuse((stated - implied).abs() > 0, ptid, "which contradicts its RID. Correct one")
+    rids = stated.fillna(implied)
+    table.refuse(rids.isna(), table.first_of("RID", ptid), "but every row needs one. Fill it in")
+    site = table.convert(ptid, lambda cell: re.sub(r"\D", "", cell)[:3])
+    withdrawn = (site.fillna(table.convert("SITE", plain)) == "381") & rids.between(10000, 10999)
+    return pd.DataFrame(
+        {"patient": rids.astype(int), "withdrawn": withdrawn, "source_row": table.places}
+    )
