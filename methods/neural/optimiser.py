@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
 
 from methods.contract import Settings
 
@@ -50,22 +49,21 @@ class AdamW:
         used = [(p, p.grad, *state) for p, *state in rows if p.grad is not None]
         if not used:
             return
-        parameters, gradients, means, squares, steps = map(list, zip(*used, strict=True))
-        adam(
+        parameters, gradients, means, squares, steps = zip(*used, strict=True)
+        torch._foreach_add_([self.steps] if len(used) == len(self.parameters) else steps, 1)
+        torch._fused_adamw_(
             parameters,
             gradients,
             means,
             squares,
-            [],
+            (),
             steps,
-            fused=True,
-            decoupled_weight_decay=True,
-            amsgrad=False,
+            lr=self.rate,
             beta1=0.9,
             beta2=0.999,
-            lr=self.rate,
             weight_decay=self.decay,
             eps=1e-8,
+            amsgrad=False,
             maximize=False,
         )
         for parameter in parameters:

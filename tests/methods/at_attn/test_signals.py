@@ -1,0 +1,44 @@
+"""Planted signals are found where they are, and nowhere else."""
+
+import numpy as np
+import pytest
+
+from methods.at_attn import METHODS as ATTENTION
+from methods.at_attn import ATAttn, ClinicalOnly
+from methods.contract import Context
+from methods.fusion import METHODS as FUSION
+from methods.planted import planted
+from tests.methods.neural.helpers import auc, fitted
+
+# With 400 test patients, chance is 0.5 with an SD of 0.029.
+CHANCE = pytest.approx(0.5, abs=0.1)
+SHORT = {"max_epochs": 4, "batch_size": 32}
+
+
+def parts(signal, **options):
+    data = planted(signal, patients=540, streams=["mri"], size=(8, 8, 8), **options)
+    return [data.take(part) for part in np.split(np.arange(540), [100, 140])]
+
+
+@pytest.mark.parametrize("mode", ["measures", "cached", "end-to-end"])
+def test_a_signal_in_mri_alone_is_found_only_with_mri(mode, tmp_path):
+    train, validation, test = parts(["mri"], volumes=None if mode == "measures" else tmp_path)
+    changes = SHORT | ({} if mode == "measures" else {"encoder_mode": mode})
+    assert auc(fitted(ATAttn, train, validation, **changes), test) > 0.9
+    assert auc(fitted(ClinicalOnly, train, validation, **SHORT), test) == CHANCE
+
+
+@pytest.mark.parametrize("mode", ["cached", "end-to-end"])
+def test_without_a_signal_everything_scores_chance(mode, tmp_path):
+    train, validation, test = parts([], volumes=tmp_path)
+    context = Context(cache=tmp_path / "cache")
+    for method in ATTENTION + FUSION:
+        made = fitted(method, train, validation, context, encoder_mode=mode, **SHORT)
+        assert auc(made, test) == CHANCE, method.name
+
+
+def test_an_encoder_fitted_on_noise_does_not_drown_the_scales(tmp_path):
+    train, validation, test = parts(["scales"], volumes=tmp_path, strength=0.6)
+    fused, clinical = (auc(fitted(m, train, validation), test) for m in (ATAttn, ClinicalOnly))
+    assert clinical > 0.8
+    assert fused > clinical - 0.05
