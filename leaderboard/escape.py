@@ -2,6 +2,9 @@
 
 import re
 import unicodedata
+from pathlib import Path
+
+import pandas as pd
 
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -52,6 +55,17 @@ def spreadsheet(value: object) -> object:
     """A CSV cell that no spreadsheet reads as a formula."""
     is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if is_formula else value
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Numbers at full precision, and a header and text cells that are no formulas."""
+    table = table.rename(columns=spreadsheet)
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        if guarded := {
+            v: safe for v in table[name].dropna().unique() if (safe := spreadsheet(v)) != v
+        }:
+            table[name] = table[name].astype(object).replace(guarded)
+    table.to_csv(path, index=False, lineterminator="\n")
 
 
 def _latex_character(character: str) -> str:

@@ -1,6 +1,7 @@
 """The stored predictions as arrays, with every method lined up on the same patients."""
 
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,22 @@ class Predictions:
     ids: np.ndarray
     labels: np.ndarray
     folds: list[Fold]
+
+    @property
+    def passes(self) -> list[list[Fold]]:
+        """Groups of folds that predict every patient once: repeats, or external fold models."""
+        if len(self.folds[0].patients) == len(self.ids):
+            return [[fold] for fold in self.folds]
+        return [list(folds) for _, folds in groupby(self.folds, lambda fold: fold.repeat)]
+
+    def pooled(self, method: str) -> np.ndarray:
+        """A method's test probabilities, (passes, patients, classes)."""
+        position, passes = self.methods.index(method), self.passes
+        proba = np.empty((len(passes), len(self.ids), self.folds[0].test.proba.shape[2]))
+        for number, folds in enumerate(passes):
+            for fold in folds:
+                proba[number, fold.patients] = fold.test.proba[position]
+        return proba
 
 
 def line_up(results: Results) -> Predictions:

@@ -4,13 +4,14 @@ import numpy as np
 
 from leaderboard.predictions import Predictions
 from leaderboard.statistics.paired import PairedTest
+from leaderboard.statistics.weighted import ranked_classes
 
 
 def delong(predictions: Predictions) -> PairedTest:
     """Adds up each patient's influence on every AUC in the mean, which keeps their covariances."""
     labels = predictions.labels
     n_classes = predictions.folds[0].test.proba.shape[2]
-    ranked = [1] if n_classes == 2 else range(n_classes)
+    ranked = ranked_classes(n_classes)
     sizes = np.bincount(labels, minlength=n_classes)
     influence = np.zeros((len(predictions.methods), len(labels)))
     if sizes.min() < 2:

@@ -21,6 +21,11 @@ def draw_weights(labels: np.ndarray, draws: int, generator: np.random.Generator)
     return weights
 
 
+def ranked_classes(n_classes: int) -> range:
+    """The classes whose curves count: all, or the last of two."""
+    return range(n_classes == 2, n_classes)
+
+
 def areas(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """ROC-AUC and average precision, (2, draws), with tied scores as one step."""
     order = np.argsort(-scores)
@@ -39,12 +44,12 @@ def areas(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.n
 def class_scores(
     labels: np.ndarray, proba: np.ndarray, weights: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """Precision, recall and F1, each (classes, draws)."""
+    """Recall and F1, each (classes, draws)."""
     classes = np.arange(proba.shape[1])[:, None]
     truth, called = labels == classes, predicted_class(proba) == classes
     size, calls, hits = np.split(np.vstack([truth, called, truth & called]) @ (weights * 1.0), 3)
     f1 = _ratio(2 * hits, np.where(size > 0, size + calls, 0))
-    return {"precision": _ratio(hits, calls), "recall": _ratio(hits, size), "f1": f1}
+    return {"recall": _ratio(hits, size), "f1": f1}
 
 
 def weighted_scores(
@@ -67,7 +72,7 @@ def weighted_scores(
     total = ill + well
 
     by_class = class_scores(labels, proba, weights)
-    ranked = [1] if n_classes == 2 else range(n_classes)
+    ranked = ranked_classes(n_classes)
     roc, pr = np.mean([areas(proba[:, c], truth[:, c], weights) for c in ranked], axis=0)
     scores = {
         "accuracy": _ratio(hits, total),

@@ -1,0 +1,3 @@
+"""Summaries of stored outputs. Each is an aggregate that names no patient."""
+
+SMALLEST_GROUP = 10  # nothing is shown for a subgroup, bin or map of fewer patients

@@ -1,0 +1,55 @@
+"""Patients whom MRI put right: AT-Attn's Table IV."""
+
+from string import ascii_uppercase
+
+import numpy as np
+
+from leaderboard.board import Board
+from leaderboard.results import Results
+from leaderboard.tables import Cell, Table
+from leaderboard.wording import count
+from protocols.metrics import predicted_class
+
+
+def corrected_cases(results: Results, board: Board, pair: tuple[str, str]) -> Table:
+    """One case a class, the one with the median gain, so that none is picked for its looks."""
+    predictions, classes = board.predictions, board.run.classes
+    full, clinical = (predictions.pooled(method)[0] for method in pair)
+    labels, called = predictions.labels, predicted_class(clinical)
+    right, was_right = predicted_class(full) == labels, called == labels
+    gain = (full - clinical)[np.arange(len(labels)), labels]
+
+    first_pass = {(fold.repeat, fold.number) for fold in predictions.passes[0]}
+    visits = {
+        str(patient): (months, weights)
+        for one in results.explanations.get(pair[0], [])
+        if (one.repeat, one.fold) in first_pass and "mri_weights" in one.arrays
+        for patient, months, weights in zip(
+            one.patients, one.arrays["months"], one.arrays["mri_weights"], strict=True
+        )
+        if (weights > 0).sum() >= 2
+    }
+    candidates = right & ~was_right & np.isin(predictions.ids, list(visits))
+    rows: list[list[Cell]] = []
+    for label, name in enumerate(classes[: len(ascii_uppercase)]):
+        if len(cases := np.flatnonzero(candidates & (labels == label))):
+            case = cases[np.argsort(gain[cases], kind="stable")[len(cases) // 2]]
+            story = [ascii_uppercase[len(rows)], name, classes[called[case]], name]
+            rows.append(list(map(Cell, story + _visits(*visits[predictions.ids[case]]))))
+    header = ["Case", "True", pair[1], pair[0], "Follow-up; MRI", "Top MRI visits (weight)"]
+    note = (
+        f"{pair[0]} is right for {count((right & ~was_right).sum(), 'patient')} whom {pair[1]} gets "
+        f"wrong, and wrong for {(~right & was_right).sum():,} whom it gets right. Of each class's "
+        "corrected patients with two or more scans, the one with the median gain in probability is "
+        "shown. Times are rounded to half years. Cases illustrate; they are no evidence."
+    )
+    return Table("corrected_cases", "Corrected cases", header, rows, [note])
+
+
+def _visits(months: np.ndarray, weights: np.ndarray) -> list[str]:
+    years = np.round(months / 6) / 2
+    top = np.argsort(-np.nan_to_num(weights), kind="stable")[:2]
+    return [
+        f"{np.nanmax(years):.1f} y; {(weights > 0).sum()}/{np.isfinite(months).sum()}",
+        ", ".join(f"{years[visit]:.1f} y ({weights[visit]:.2f})" for visit in top),
+    ]

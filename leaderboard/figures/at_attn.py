@@ -1,0 +1,105 @@
+"""AT-Attn's subgroup gains and attention patterns."""
+
+import numpy as np
+import pandas as pd
+
+from leaderboard.analyses import SMALLEST_GROUP
+from leaderboard.analyses.subgroups import EVERYONE, SMALLEST_CLASS
+from leaderboard.figures.sheet import (
+    BLUE,
+    INK,
+    PALE,
+    SKY,
+    Drawing,
+    Sheet,
+    label_rows,
+    name,
+    room_for,
+    short,
+)
+from leaderboard.results import Run
+
+
+def subgroups(run: Run, gains: pd.DataFrame, pair: tuple[str, str]) -> Drawing:
+    titles = {"pr_auc": "PR-AUC", "macro_f1": "F1 (macro, or of one class)"}
+    if len(run.classes) > 2 or run.focus != run.classes[-1]:
+        titles["focus_pr_auc"] = f"{short(run.focus, 16)} PR-AUC"
+    by_class = gains[(gains["factor"] == EVERYONE) & gains["metric"].str.startswith("f1_")]
+    classes = by_class["metric"].str.removeprefix("f1_")
+    sizes = classes.map(dict(zip(run.classes, run.class_counts, strict=True)))
+    by_class = by_class.assign(factor="Class", group=classes, patients=sizes, metric="macro_f1")
+    shown = pd.concat([gains[gains["metric"].isin(list(titles))], by_class])
+    shown["row"] = shown.groupby(["factor", "group"], sort=False).ngroup()
+    groups = shown.drop_duplicates("row")
+    labels = [
+        f"{factor}{': ' if group else ''}{short(group, 16)} (n = {size:,})"
+        for factor, group, size in groups[["factor", "group", "patients"]].to_numpy()
+    ]
+    sheet = Sheet(
+        run,
+        f"Gain of {name(run, pair[0])} over {name(run, pair[1])}, by subgroup",
+        height=0.19 * len(labels) + 0.1,
+        panels=len(titles),
+        columns=len(titles),
+        sides=(room_for(labels), 0.2),
+        gaps=(0.3, 0),
+        below=0.35,
+    )
+    for axes, (metric, title) in zip(sheet.axes, titles.items(), strict=True):
+        own = shown[shown["metric"] == metric]
+        label_rows(axes, labels if axes is sheet.axes[0] else [""] * len(labels))
+        axes.axvline(0, color=INK, linewidth=0.7)
+        for row in groups.drop_duplicates("factor")["row"].iloc[1:]:
+            axes.axhline(row - 0.5, color=PALE, linewidth=0.5)
+        axes.hlines(own["row"], own["ci_low"], own["ci_high"], BLUE, linewidth=1.3)
+        axes.plot(own["difference"], own["row"], "o", color=BLUE, ms=3.5)
+        axes.set_title(f"Δ {title}")
+        axes.locator_params("x", nbins=4)
+    caption = (
+        "Right of zero favours the model with MRI. The 95% intervals come from the patient bootstrap; "
+        "they ignore how the models vary with their training and are not corrected for the many "
+        f"groups, so they only suggest. Groups under {SMALLEST_GROUP} patients are left out, and so "
+        f"is a class with under {SMALLEST_CLASS} patients in a group; a group with one class has no "
+        "PR-AUC."
+    )
+    return sheet.finish("subgroups", caption)
+
+
+def attention(
+    run: Run,
+    method: str,
+    distance: pd.DataFrame,
+    peaks: pd.DataFrame,
+    entropy: dict[str, np.ndarray],
+) -> Drawing:
+    title = f"Cross-attention of {name(run, method)}"
+    sheet = Sheet(run, title, height=2, panels=3, columns=3, above=0.55)
+    first, second, third = sheet.axes
+    for axes, table in ((first, distance), (second, peaks)):
+        places = np.arange(len(table))
+        bars = axes.bar(
+            places, table["attention"], 0.7, color=SKY, yerr=table["margin"], ecolor=INK
+        )
+        (even,) = axes.plot(places, table["even"], "D", color=INK, mfc="white", ms=3.5, zorder=3)
+        axes.set_xticks(places, table["group"].str.replace(" ", "\n"))
+        axes.locator_params("y", nbins=4)
+    first.set(title="By time distance", xlabel="Years from the scan", ylabel="Share of attention")
+    second.set(title="Which visit gets the most", ylabel="Share of scans")
+    third.set(title="Spread over visits", ylabel="Normalised entropy")
+    if entropy:
+        third.boxplot(
+            list(entropy.values()),
+            tick_labels=[f"{short(text, 12)}\nn = {len(own):,}" for text, own in entropy.items()],
+            whis=(5, 95),
+            showfliers=False,
+            widths=0.5,
+            medianprops={"color": BLUE, "linewidth": 1.5},
+        )
+    third.ticklabel_format(axis="y", useOffset=False)
+    sheet.legend([bars, even], ["the model, with a 95% interval over folds", "even attention"], 2)
+    caption = (
+        "How each MRI visit attends to the patient's cognitive scales, for test patients with two or "
+        "more visits. The nearest visit is the scan's own. Diamonds show what the visit schedule alone "
+        "would give. Entropy is 1 when all visits count alike; whiskers span 90% of patients."
+    )
+    return sheet.finish("attention", caption)

@@ -1,0 +1,89 @@
+"""CASCADE-Net's attention over time and over the brain."""
+
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+
+from leaderboard.analyses.maps import BrainMaps
+from leaderboard.figures.sheet import GREY, PALETTE, WIDTH, Drawing, Sheet, name, room_for, short
+from leaderboard.results import Run
+
+_MOST_MONTHS = 4
+
+
+def over_time(run: Run, method: str, table: pd.DataFrame) -> Drawing:
+    sheet = Sheet(run, f"Attention of {name(run, method)} over time", height=2, above=0.35)
+    (axes,), handles = sheet.axes, {}
+    for text, colour, marker in zip(run.classes, cycle(PALETTE), cycle("osD^v"), strict=False):
+        if len(own := table[table["class"] == text]):
+            months, mean, margin = own["months"], own["attention"], own["margin"]
+            axes.fill_between(months, mean - margin, mean + margin, color=colour, alpha=0.15, lw=0)
+            handles[short(text, 20)] = axes.plot(months, mean, marker=marker, c=colour, ms=4)[0]
+    axes.set(xlabel="Months from baseline", ylabel="Mean attention")
+    axes.locator_params("x", steps=[1.2, 2.4, 3, 6], integer=True)
+    axes.ticklabel_format(axis="y", useOffset=False)
+    sheet.legend(list(handles.values()), list(handles), 5)
+    caption = (
+        "The mean over latent dimensions and test patients, by true class, with 95% intervals over "
+        "folds. A month counts only the patients who were followed that long."
+    )
+    return sheet.finish("attention_over_time", caption)
+
+
+def brain(run: Run, method: str, stream: str, found: BrainMaps) -> Drawing:
+    """An axial and a coronal slice through the voxel with the most attention."""
+    count = len(found.months)
+    columns = np.linspace(0, count - 1, min(count, _MOST_MONTHS)).round().astype(int)
+    maps = found.maps[:, columns]
+    _, y, z = np.unravel_index(np.nansum(maps, axis=(0, 1)).argmax(), found.backdrop.shape)
+
+    def slices(volume: np.ndarray) -> np.ndarray:
+        views = volume[:, :, z].T, volume[:, y].T
+        tallest = max(map(len, views))
+        return np.hstack([np.pad(view, ((0, tallest - len(view)), (0, 0))) for view in views])
+
+    backdrop = slices(found.backdrop)
+    # Scans are z-scored, with zero outside the brain.
+    backdrop = np.ma.masked_equal(backdrop, 0)
+    labels = [f"Called\n{short(text, 14)}\nn = {size:,}" for text, size in found.patients.items()]
+    left = room_for("\n".join(labels).splitlines())
+    width = min((WIDTH - left - 1) / len(columns), 3)
+    height = (width - 0.05) * backdrop.shape[0] / backdrop.shape[1]
+    sheet = Sheet(
+        run,
+        f"Attention of {name(run, method)} on {stream.upper()}",
+        height=height,
+        panels=len(labels) * len(columns),
+        columns=len(columns),
+        sides=(left, WIDTH - left - width * len(columns) + 0.05),
+        gaps=(0.05, 0.05),
+        above=0.45,
+        below=0.15,
+    )
+    route = "Attention is over latent dimensions; gradients through the encoder carry it to voxels."
+    sheet.write(0.12, sheet.height - 0.44, route, color=GREY)
+    colours = ScalarMappable(Normalize(0, np.nanmax(maps) or 1), "inferno")
+    for axes, (row, column) in zip(sheet.axes, np.ndindex(maps.shape[:2]), strict=True):
+        strength = np.nan_to_num(slices(maps[row, column]))
+        overlay = colours.to_rgba(strength)
+        overlay[..., 3] = np.sqrt(colours.norm(strength)) * 0.9
+        look = {"origin": "lower", "interpolation": "none"}
+        axes.imshow(backdrop, "gray", alpha=0.6, **look)
+        axes.imshow(overlay, **look)
+        axes.set(xticks=[], yticks=[], facecolor="black")
+        if row == 0:
+            axes.set_title(f"Month {found.months[columns[column]]:g}")
+        if column == 0:
+            axes.set_ylabel(labels[row], rotation=0, ha="right", va="center")
+    scale = sheet.add_axes(left + width * len(columns) + 0.1, sheet.top - height, 0.12, height)
+    sheet.figure.colorbar(colours, scale, label="Times the mean voxel").locator.set_params(nbins=3)
+    caption = (
+        "The size of the gradient, at each voxel, of the attended features' evidence for the "
+        "predicted class. Means over the test patients called as each class, on their mean scan: an "
+        "axial and a coronal slice through the strongest voxel. A map shows what the model responds "
+        "to, which need not be where the disease is."
+    )
+    return sheet.finish(f"brain_{stream}", caption)

@@ -1,0 +1,121 @@
+"""Learning curves, score against training time, and the cohort funnel."""
+
+import pandas as pd
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator
+
+from leaderboard.analyses.convergence import TOLERANCE
+from leaderboard.board import Board
+from leaderboard.figures.sheet import (
+    BLUE,
+    GREY,
+    INK,
+    PALE,
+    SKY,
+    VERMILION,
+    WIDTH,
+    Drawing,
+    Sheet,
+    label_rows,
+    name,
+    room_for,
+    short,
+)
+from leaderboard.results import Run
+from leaderboard.wording import METRIC_NAMES, count
+
+
+def learning(board: Board, losses: pd.DataFrame, steps: pd.DataFrame) -> Drawing:
+    methods = [method for method in board.ranking if method in steps.index]
+    columns = 3 if len(methods) <= 9 else 5
+    sheet = Sheet(
+        board.run,
+        "Validation log loss by epoch or boosting round",
+        height=4.2 / columns,
+        panels=len(methods),
+        columns=columns,
+        sides=(0.5, 0.2),
+        gaps=(0.45, 0.55),
+        above=0.15,
+        below=0.35,
+    )
+    by_method = losses.groupby("method")
+    for axes, method in zip(sheet.axes, methods, strict=True):
+        fits = by_method.get_group(method).groupby(["repeat", "fold"])
+        lines = [fit[["step", "value"]].to_numpy(float) for _, fit in fits]
+        axes.add_collection(LineCollection(lines, colors=BLUE, linewidths=0.7, alpha=0.7))
+        axes.autoscale_view()
+        converged = steps.loc[method, "converged"]
+        axes.axvline(converged, color=VERMILION, linewidth=0.9, linestyle="--")
+        axes.set_title(name(board.run, method, 140 // columns), size=7.5, pad=11)
+        look = {"transform": axes.transAxes, "ha": "center", "size": 6.5, "color": GREY}
+        axes.text(0.5, 1.03, f"converges at {converged:.0f}", **look)
+        axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
+        axes.yaxis.set_major_locator(MaxNLocator(2, steps=[1, 2, 5]))
+        axes.tick_params(labelsize=6.5, pad=2)
+    caption = (
+        "One line a fold, each panel on its own scale. The dashed line is the median over folds of "
+        f"the first step whose loss is within {TOLERANCE:.0%} of that fold's lowest."
+    )
+    return sheet.finish("learning", caption)
+
+
+def cost(board: Board) -> Drawing | None:
+    run, metric = board.run, METRIC_NAMES[board.metric]
+    table = board.leaderboard.dropna(subset="fit_seconds_mean")
+    if table.empty:
+        return None
+    seconds, scores = table["fit_seconds_mean"].clip(lower=0.001), table[f"{board.metric}_mean"]
+    key = [f"{rank + 1}  {name(run, method)}" for rank, method in table["method"].items()]
+    key_width, height = room_for(key), max(2.4, 0.135 * len(key))
+    sheet = Sheet(run, f"{metric} against training time", height=height, sides=(0.75, key_width))
+    (axes,) = sheet.axes
+    axes.set(xscale="log", xlabel="Seconds to fit one fold", ylabel=metric)
+    axes.set_xlim(
+        min(seconds.min() / 2, seconds.max() / 12), max(seconds.max() * 2, seconds.min() * 12)
+    )
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
+    axes.margins(y=0.08)
+    # Rows are best first, so a row is unbeaten if all before it are slower.
+    unbeaten = seconds <= seconds.cummin()
+    axes.step(seconds[unbeaten], scores[unbeaten], where="pre", color=PALE, linewidth=1, zorder=0)
+    for line, (rank, text) in enumerate(zip(table.index, key, strict=True)):
+        point, best = (seconds[rank], scores[rank]), unbeaten[rank]
+        look = {"mfc": BLUE if best else "white", "mec": BLUE if best else GREY, "mew": 0.6}
+        layer = 3 + best - rank / len(board.ranking)
+        axes.plot(*point, "o", ms=10, zorder=layer, gid=f"rank-{rank}", **look)
+        centred = {"ha": "center", "va": "center_baseline", "size": 6, "zorder": layer}
+        axes.text(*point, str(rank + 1), color="white" if best else INK, **centred)
+        place = (WIDTH - key_width + 0.2, sheet.top - 0.1 - 0.135 * line)
+        sheet.write(*place, text, size=7.5, color=BLUE if best else INK)
+    caption = (
+        "Numbers are ranks. A filled point has no method that is both faster and higher. Times are "
+        "means over folds, without work that methods share, such as scan encoders; imported rows "
+        "have none."
+    )
+    return sheet.finish("cost", caption)
+
+
+def funnel(run: Run) -> Drawing | None:
+    steps = run.funnel.steps
+    if not steps:
+        return None
+    labels = [short(step.label, 50) for step in steps]
+    height = 0.26 * len(steps)
+    sides = (room_for(labels), 3.5)
+    sheet = Sheet(run, "Cohort funnel", height=height, sides=sides, above=0.05, below=0.15)
+    (axes,) = sheet.axes
+    colours = [SKY] * (len(steps) - 1) + [BLUE]
+    axes.barh(range(len(steps)), [step.patients for step in steps], 0.7, color=colours)
+    axes.set_axis_off()
+    label_rows(axes, labels)
+    sizes = [
+        ", ".join(
+            [count(step.patients, "patient"), count(step.visits, "visit")]
+            + [f"{n:,} {scan}" for scan, n in (("MRI", step.mri), ("PET", step.pet)) if n]
+        )
+        for step in steps
+    ]
+    label_rows(axes, sizes, 1)
+    return sheet.finish("funnel", "Who is left after each step of the protocol.")

@@ -1,0 +1,97 @@
+"""A methods paragraph, filled in from run.json."""
+
+from leaderboard import provenance
+from leaderboard.board import Board
+from leaderboard.results import Run
+from leaderboard.statistics.bootstrap import DRAWS
+from leaderboard.statistics.paired import ALPHA, POWER
+from leaderboard.wording import METRIC_NAMES, count, listing, sentence
+
+
+def methods_paragraph(board: Board) -> str:
+    run = board.run
+    parts = [_cohort(run), _design(run), _methods(run), _scoring(board), _testing(board)]
+    return " ".join(filter(None, [*parts, *provenance.caveats(run), _record(run)]))
+
+
+def _cohort(run: Run) -> str:
+    data = run.source.name + " (SIMULATED data, not real patients)" * run.simulated
+    read = f" of the {run.funnel.steps[0].patients:,} read" if run.funnel.steps else ""
+    task = "Each patient was labelled with the diagnosis at the last diagnosed visit"
+    if rule := run.protocol.conversion:
+        task = (
+            f"The task was to predict {rule.event} by month {rule.horizon:g} in patients with "
+            f"{rule.baseline} at baseline, from visits up to month {rule.landmark:g}"
+        )
+    elif grid := run.protocol.grid:
+        task += f" up to month {grid[-1]:g}"
+    return (
+        f"The data was {data}. Protocol {run.protocol.name} of dementia-bench kept "
+        f"{provenance.facts(run)['Patients']} patients{read}. {task}. "
+        + sentence(f"Imaging input: {run.imaging}")
+    )
+
+
+def _design(run: Run) -> str:
+    protocol = run.protocol
+    if run.external:
+        return (
+            f"Each method's {protocol.folds * run.repeats} fold models, fitted on another cohort, "
+            "were applied to every patient with their imputers and thresholds unchanged."
+        )
+    repeated = f", repeated {run.repeats} times" * (run.repeats > 1)
+    return (
+        f"All methods shared one stratified {protocol.folds}-fold cross-validation over patients"
+        f"{repeated} (seed {run.seed}). {protocol.validation_share:.0%} of each training part was "
+        "held out for validation, and models were not refitted on it."
+    )
+
+
+def _methods(run: Run) -> str:
+    names = [provenance.label(run, method) for method in run.rows]
+    ran = f"We scored {count(len(names), 'method')} ({listing(names)}); " if names else ""
+    lead = f"{ran or 'No method finished; '}the preset was {provenance.presets(run)}."
+    return " ".join([lead, *provenance.row_notes(run), *provenance.absences(run)])
+
+
+def _scoring(board: Board) -> str:
+    run = board.run
+    areas = (
+        f"those of class {run.classes[-1]}" if len(run.classes) == 2 else "macro one-vs-rest means"
+    )
+    return (
+        f"Scores are means and sample SDs over {'fold models' if run.external else 'test folds'}, "
+        f"ranked by {METRIC_NAMES[board.metric]}. ROC-AUC and PR-AUC (average precision) are "
+        f"{areas}. Sensitivity for {run.focus} was measured at the lowest threshold with 90% "
+        "specificity on the validation patients."
+    )
+
+
+def _testing(board: Board) -> str:
+    if board.primary.empty:
+        return "No difference was tested."
+    test = (
+        f"paired bootstrap of patients within classes ({DRAWS:,} draws)"
+        if board.run.external
+        else "corrected resampled t-test (Nadeau and Bengio, 2003) on per-fold differences"
+    )
+    text = (
+        f"Each method was compared with {board.run.reference} by a two-sided {test}, with Holm's "
+        f"correction over {count(len(board.primary), 'comparison')} per metric at level {ALPHA}."
+    )
+    if len(sizes := board.primary["detectable_holm"].dropna()):
+        text += (
+            f" The median comparison had {POWER:.0%} power for a difference of "
+            f"{sizes.median():.3f} in {METRIC_NAMES[board.metric]}."
+        )
+    return text
+
+
+def _record(run: Run) -> str:
+    software = listing([f"{name} {version}" for name, version in run.versions.items()])
+    record = {
+        "Software": software,
+        "Hardware": run.hardware,
+        "Fingerprints": f"data {run.data_fingerprint}, folds {run.fold_fingerprint}",
+    }
+    return " ".join(sentence(f"{name}: {value}") for name, value in record.items() if value)
