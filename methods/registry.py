@@ -2,7 +2,6 @@
 
 import difflib
 import importlib
-import importlib.util
 import inspect
 import re
 import sys
@@ -12,12 +11,13 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 
+from methods import at_attn, cascade, controls, fusion, history, tabular
 from methods.contract import Method
 from protocols.errors import InputError
 
 GROUPS = ("tabular", "fusion", "attention", "ablations", "cascade", "controls", "history")
 ENTRY_POINT_GROUP = "dementia_bench.methods"
-_FAMILIES = ("tabular", "fusion", "at_attn", "cascade", "controls", "history")
+_FAMILIES = (tabular, fusion, at_attn, cascade, controls, history)
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,7 @@ class Entry:
 
 
 def built_in() -> dict[str, type[Method]]:
-    modules = [f"methods.{family}" for family in _FAMILIES]
-    modules = [m for m in modules if importlib.util.find_spec(m)]  # TEMPORARY
-    methods = [
-        m for module in modules for m in getattr(importlib.import_module(module), "METHODS", ())
-    ]
+    methods = [method for family in _FAMILIES for method in family.METHODS]
     return {m.name: m for m in sorted(methods, key=lambda m: GROUPS.index(m.group))}
 
 

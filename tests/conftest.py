@@ -18,3 +18,11 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the open data in ../shared/data is absent")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def mlflow_database(tmp_path_factory):
+    """No test writes to the user's MLflow."""
+    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    uri = os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{tmp_path_factory.mktemp('mlflow')}/m.db"
+    return uri

@@ -1,0 +1,204 @@
+"""The Python API: what the command line does, with DataFrames as results."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from rich.console import Console
+
+from bench import training
+from bench.applying import check
+from bench.atomic import atomically
+from bench.options import Compute, Device, Preset, Request
+from bench.pool import Failure, open_pool
+from bench.publish import publish
+from bench.store import Store
+from bench.stored import read_stored
+from leaderboard import terminal
+from leaderboard.board import Board, build_board
+from leaderboard.escape import write_csv
+from leaderboard.results import Results
+from methods import registry
+from protocols.errors import InputError
+from protocols.protocol import load_protocol
+
+StrPath = str | Path
+
+
+@dataclass(frozen=True)
+class Report:
+    """The tables of a run folder. `skipped` and `failed` give a reason for each absent method."""
+
+    folder: Path
+    leaderboard: pd.DataFrame
+    comparisons: pd.DataFrame
+    scores: pd.DataFrame
+    predictions: pd.DataFrame
+    skipped: dict[str, str]
+    failed: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A row per method and patient and, if the cohort has outcomes, an external validation."""
+
+    table: pd.DataFrame
+    validation: Report | None
+    skipped: dict[str, str]
+    failed: dict[str, str]
+
+
+def run(
+    methods: str | Sequence[str] = "all",
+    protocol: StrPath = "adni5fold",
+    *,
+    data: StrPath | None = None,
+    images: StrPath | None = None,
+    out: StrPath | None = None,
+    preset: Preset | None = None,
+    repeats: int | None = None,
+    seed: int = 0,
+    reference: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    trials: int | None = None,
+    jobs: int | None = None,
+    device: Device = "auto",
+    scheduler: str | None = None,
+    allow_long: bool = False,
+    quiet: bool = False,
+) -> Report:
+    """`bench run`, or with `trials`, `bench tune`. `settings` is like `{"xgb.max_depth": 3}`.
+
+    Bad input raises `InputError`. The report's `failed` lists this call's failures only.
+    """
+    request = Request(
+        methods=_names(methods),
+        data=_path(data),
+        images=_path(images),
+        preset=preset,
+        repeats=repeats,
+        seed=seed,
+        reference=reference,
+        settings=settings or {},
+        trials=trials,
+    )
+    compute = Compute(jobs, device, scheduler, allow_long)
+    rules, console = load_protocol(protocol), _console(quiet)
+    store = Store(_path(out) or training.default_folder(request, rules))
+    with store.locked():
+        failures = training.train(request, rules, compute, store, console)
+        results, board = publish(store, console)
+    failed = {name: f"{failure.kind}: {failure.message}" for name, failure in failures.items()}
+    return _show(store.root, results, board, failed, console)
+
+
+def report(folder: StrPath, *, reference: str | None = None, quiet: bool = False) -> Report:
+    """`bench report`: rebuild every table and the page, with no training."""
+    store, console = _existing(folder), _console(quiet)
+    with store.locked():
+        if reference is not None:
+            recorded = store.read_run()
+            recorded.reference = training.choose_reference(recorded, reference)
+            store.write_run(recorded)
+        results, board = publish(store, console, rebuild=True)
+    return _show(store.root, results, board, results.run.failed, console)
+
+
+def import_predictions(
+    folder: StrPath, predictions: StrPath, *, name: str | None = None, quiet: bool = False
+) -> Report:
+    """`bench import`: add predictions made elsewhere, on the run's folds.csv."""
+    from bench import imported
+
+    store = _existing(folder)
+    with store.locked():
+        imported.import_predictions(store, Path(predictions), name)
+    return report(folder, quiet=quiet)
+
+
+def predict(
+    folder: StrPath,
+    data: StrPath,
+    out: StrPath,
+    *,
+    methods: str | Sequence[str] = "all",
+    images: StrPath | None = None,
+    different_people: bool = False,
+    jobs: int | None = None,
+    device: Device = "auto",
+    quiet: bool = False,
+) -> Prediction:
+    """`bench predict`: write `out`, and with outcomes the folder OUT-validation beside it."""
+    from bench.predict import predict as apply_models
+    from leaderboard.write import write_report
+
+    stored, out, console = read_stored(_existing(folder)), Path(out), _console(quiet)
+    report_folder = out.with_name(f"{out.stem}-validation")
+    for target in (out, report_folder):
+        if target.exists():
+            raise InputError(f"{target} exists. Remove it, or choose another --out.")
+    compute = Compute(jobs, device)
+    found = apply_models(
+        stored, Path(data), _path(images), _names(methods), different_people, compute, console
+    )
+    validation = None
+    if results := found.validation:
+        board = build_board(results)
+        with atomically(report_folder) as draft:
+            draft.mkdir()
+            write_report(results, board, draft)
+            write_csv(results.predictions.query("role == 'test'"), draft / "predictions.csv")
+        validation = _show(report_folder, results, board, found.failed, console)
+    else:
+        console.print("The cohort has no outcomes of two classes, so there is no leaderboard.")
+        for name, reason in found.skipped.items():
+            console.print(f"Skipped: {name} {reason}.")
+    for name, reason in found.failed.items():
+        console.print(f"{name} failed: {reason}")
+    if len(found.table):
+        with atomically(out) as draft:
+            write_csv(found.table, draft)
+        console.print(f"Predictions: {out}")
+    return Prediction(found.table, validation, found.skipped, found.failed)
+
+
+def check_method(methods: str | Sequence[str]) -> pd.DataFrame:
+    """`bench check-method`: a row per method and check, with `passed` and a `message`."""
+    rows = []
+    for entry in registry.select(_names(methods)):
+        with open_pool(Compute(jobs=1, device="cpu"), None, entry.method.uses_torch) as pool:
+            checks = pool.submit(check, entry.locator).result()
+        if isinstance(checks, Failure):
+            checks = [("runs", False, f"{checks.kind}: {checks.message}")]
+        rows += [(entry.method.name, *found) for found in checks]
+    return pd.DataFrame(rows, columns=["method", "check", "passed", "message"])
+
+
+def _show(
+    folder: Path, results: Results, board: Board, failed: dict[str, str], console: Console
+) -> Report:
+    terminal.show(board, console)
+    console.print(f"Report: {folder / 'leaderboard.html'}")
+    tables = board.leaderboard, board.comparisons, board.scores, results.predictions
+    return Report(folder, *tables, results.run.skipped, failed)
+
+
+def _existing(folder: StrPath) -> Store:
+    store = Store(Path(folder))
+    store.read_run()
+    return store
+
+
+def _console(quiet: bool) -> Console:
+    return Console(quiet=quiet, markup=False, highlight=False, emoji=False)
+
+
+def _names(methods: str | Sequence[str]) -> list[str]:
+    names = methods.split(",") if isinstance(methods, str) else methods
+    return [name.strip() for name in names if name.strip()]
+
+
+def _path(path: StrPath | None) -> Path | None:
+    return None if path is None else Path(path)

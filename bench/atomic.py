@@ -1,0 +1,36 @@
+"""Writes that either happen whole or not at all, even under SIGKILL or a full disk."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """An empty folder on the same file system as `path`, removed afterwards."""
+    folder = path.parent / f".partial-{uuid.uuid4().hex}"
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def atomically(path: Path) -> Iterator[Path]:
+    """Where to write a file or a new folder, which becomes `path` once the block succeeds."""
+    with scratch_beside(path) as scratch:
+        draft = scratch / path.name
+        yield draft
+        for file in filter(Path.is_file, scratch.rglob("*")):
+            with file.open("rb+") as handle:
+                os.fsync(handle.fileno())
+        draft.replace(path)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomically(path) as draft:
+        draft.write_text(text, encoding="utf-8")

@@ -1,0 +1,40 @@
+"""The `bench` command. Exit status: 0 done, 1 something failed, 2 bad input."""
+
+import errno
+import sys
+
+import typer
+
+from bench.commands import catalogue, data, preprocess, run, use
+from protocols.errors import InputError
+
+app = typer.Typer(
+    help="Is a new dementia model really better? For research, not for diagnosis.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, patients' rows included
+    rich_markup_mode=None,
+)
+app.command("run", help="Train methods on shared folds and write the leaderboard.")(run.run)
+app.command("tune", help="Like run, and add a tuned row for each method.")(run.run)
+app.command("report")(use.report)
+app.command("predict")(use.predict)
+app.command("import")(use.import_predictions)
+app.command("ui")(use.ui)
+app.command("methods")(catalogue.methods)
+app.command("protocols")(catalogue.protocols)
+app.command("check-method")(catalogue.check_method)
+app.command("preprocess")(preprocess.preprocess)
+app.add_typer(data.app, name="data")
+
+
+def main() -> None:
+    try:
+        app(prog_name="bench")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        sys.exit("The disk is full. Finished work is kept: free some space and run this again.")

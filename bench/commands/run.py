@@ -1,0 +1,79 @@
+"""`bench run` and `bench tune`, which share every option but --trials."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from bench.options import Device, Preset
+from protocols.errors import InputError
+
+Methods = Annotated[
+    str, Option(help="Comma-separated: all, names, groups and file.py:Class. See `bench methods`.")
+]
+Images = Annotated[Path | None, Option(help="A folder of preprocessed scans for --data.")]
+Reference = Annotated[str | None, Option(help="The row that all others are tested against.")]
+Jobs = Annotated[int | None, Option(help="Worker processes. Default: one a core, or one a GPU.")]
+OnDevice = Annotated[Device, Option(help="Where the networks run.")]
+
+
+def run(
+    context: typer.Context,
+    methods: Methods = "all",
+    protocol: Annotated[
+        str, Option(help="A name or FILE.toml. See `bench protocols`.")
+    ] = "adni5fold",
+    data: Annotated[Path | None, Option(help="Your cohort. Default: the simulated one.")] = None,
+    images: Images = None,
+    out: Annotated[Path | None, Option(help="The run folder. Default: runs/PROTOCOL-DATA.")] = None,
+    preset: Annotated[Preset | None, Option(help="Default: paper with --data, else quick.")] = None,
+    repeats: Annotated[
+        int | None, Option(help="Repeats of the folds. More give more power.")
+    ] = None,
+    seed: Annotated[int, Option(help="Seeds the folds and every fit.")] = 0,
+    reference: Reference = None,
+    jobs: Jobs = None,
+    device: OnDevice = "auto",
+    scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
+    changes: Annotated[
+        list[str] | None, Option("--set", metavar="METHOD.SETTING=VALUE", help="Repeatable.")
+    ] = None,
+    allow_long: Annotated[bool, Option("--allow-long", help="Accept work of over a day.")] = False,
+    trials: Annotated[int | None, Option(help="Trials per method and fold (tune only).")] = None,
+) -> None:
+    if (context.info_name == "tune") != (trials is not None):
+        raise InputError("`bench tune` needs --trials N, and `bench run` takes none.")
+    settings = dict(map(_parse_change, changes or []))
+
+    from bench import api
+
+    report = api.run(
+        methods,
+        protocol,
+        data=data,
+        images=images,
+        out=out,
+        preset=preset,
+        repeats=repeats,
+        seed=seed,
+        reference=reference,
+        settings=settings,
+        trials=trials,
+        jobs=jobs,
+        device=device,
+        scheduler=scheduler,
+        allow_long=allow_long,
+    )
+    raise typer.Exit(1 if report.failed else 0)
+
+
+def _parse_change(change: str) -> tuple[str, Any]:
+    key, equals, text = change.partition("=")
+    if not equals:
+        raise InputError(f"--set {change}: write METHOD.SETTING=VALUE.")
+    try:
+        return key, json.loads(text.lower() if text in ("True", "False") else text)
+    except ValueError:
+        return key, text

@@ -1,0 +1,114 @@
+"""From the methods that a user named to the rows of the leaderboard."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from bench.options import Request
+from bench.records import Recipe
+from bench.sources import Sources
+from leaderboard.results import Row
+from methods.contract import Context, Settings
+from methods.registry import Entry
+from protocols.errors import InputError
+from protocols.hashing import fingerprint
+from protocols.task import Task
+
+TUNED = "+tuned"
+
+
+@dataclass
+class Plan:
+    rows: dict[str, Row] = field(default_factory=dict)
+    recipes: list[Recipe] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+
+    def add(self, recipe: Recipe, row: Row) -> None:
+        self.recipes.append(recipe)
+        self.rows[recipe.name] = row
+
+
+def make_plan(
+    entries: list[Entry], overrides: dict[str, Settings], request: Request, task: Task, basis: str
+) -> Plan:
+    """`basis` is a fingerprint of the data, the folds and the seed."""
+    plan, sources = Plan(), Sources()
+    for entry in entries:
+        method, changed = entry.method, overrides[entry.method.name]
+        if reason := method.lacks(task.data.patients):
+            plan.skipped[method.name] = reason
+            continue
+        settings = method.preset(request.chosen_preset) | changed
+        try:
+            facts = method(settings, Context()).prepare(task.data.patients)
+        except InputError as error:
+            raise InputError(f"{method.name}: {error}") from None
+        if entry.locator != method.name:
+            facts = facts | {"source": sources.fingerprint(method, own_only=True)}
+        code = sources.fingerprint(method)
+        row = Row(
+            method=method.name,
+            group=method.group,
+            description=method.describe(),
+            citation=method.citation,
+            preset=request.chosen_preset,
+            settings=settings,
+            overrides=changed,
+            facts=facts,
+            key=fingerprint(basis, method.name, settings, facts, code),
+        )
+        recipe = Recipe(
+            method.name, method.name, entry.locator, code, method.uses_torch, settings, (*changed,)
+        )
+        plan.add(recipe, row)
+        if not request.trials:
+            continue
+        name = method.name + TUNED
+        if set(method.space) <= set(changed):
+            plan.skipped[name] = "has no settings to tune"
+            continue
+        study = fingerprint(row.key, sorted(changed), task.protocol.primary_metric)
+        budget = {"trials": request.trials, "key": fingerprint(study, request.trials)}
+        tuned = replace(recipe, name=name, trials=request.trials, study=study)
+        plan.add(tuned, row.model_copy(update=budget))
+    return plan
+
+
+def resolve_overrides(entries: list[Entry], wanted: Mapping[str, Any]) -> dict[str, Settings]:
+    """Each method's changed settings. A name beats its group, and a group beats `all`."""
+    methods = [entry.method for entry in entries]
+    overrides: dict[str, Settings] = {method.name: {} for method in methods}
+
+    def precision(key: str) -> tuple[bool, bool]:
+        target = key.rpartition(".")[0]
+        return target in overrides, target != "all"
+
+    for key in sorted(wanted, key=precision):
+        target, _, setting = key.rpartition(".")
+        named = [m for m in methods if target in ("all", m.name, m.group)]
+        if not named:
+            raise InputError(
+                f"--set {key}: write METHOD.SETTING=VALUE, for a method or group in --methods."
+            )
+        having = [method for method in named if setting in method.defaults]
+        if not having:
+            known = sorted({name for method in named for name in method.defaults})
+            raise InputError(
+                f"--set {key}: {target} has no setting {setting!r}. "
+                f"It has: {', '.join(known) or 'none'}."
+            )
+        for method in having:
+            overrides[method.name][setting] = _like(method.defaults[setting], wanted[key], key)
+    return overrides
+
+
+def _like(default: Any, value: Any, key: str) -> Any:
+    """The value, if it is of the default's kind."""
+    if isinstance(value, float) and not math.isfinite(value):
+        raise InputError(f"--set {key}: {value} is not a finite number.")
+    if type(default) is float and type(value) is int:
+        return float(value)
+    if default is None or type(value) is type(default):
+        return value
+    raise InputError(f"--set {key}: expected a value like {default!r}, not {value!r}.")

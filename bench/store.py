@@ -1,0 +1,124 @@
+"""The run folder: the record of a run."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from bench.atomic import write_text
+from bench.records import FORMAT_VERSION, Result, Roster
+from leaderboard.results import Row, Run
+from protocols.errors import InputError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_OUTPUTS = ("leaderboard*", "folds.csv", "predictions.csv", "scores.csv", "comparisons.csv")
+
+
+def slug(text: str) -> str:
+    """Text as one harmless part of a path."""
+    return re.sub(r"[^A-Za-z0-9_+-]+", "_", text)[:60]
+
+
+def read_record(path: Path, model: type[Model]) -> Model:
+    try:
+        return model.model_validate_json(path.read_bytes())
+    except (OSError, ValidationError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error.errors()[0]["msg"]
+        raise InputError(
+            f"{path} is damaged ({reason}). Restore it, or delete its folder and run again."
+        ) from None
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+
+    @property
+    def cache(self) -> Path:
+        """Volumes, embeddings and checkpoints: all can be made again."""
+        return self.root / "cache"
+
+    def unit(self, row: Row, repeat: int, fold: int) -> Path:
+        """A unit's folder, which exists only once the unit has succeeded."""
+        return self.root / "units" / f"{slug(row.method)}-{slug(row.key)}" / f"r{repeat}f{fold}"
+
+    def study(self, row: Row, study: str, repeat: int, fold: int) -> Path:
+        return self.root / "trials" / f"{slug(row.method)}-{study}" / f"r{repeat}f{fold}"
+
+    def error_log(self, name: str) -> Path:
+        return self.root / "errors" / f"{slug(name)}.txt"
+
+    def has_run(self) -> bool:
+        return (self.root / "run.json").exists()
+
+    def read_run(self) -> Run:
+        path = self.root / "run.json"
+        if not self.has_run():
+            raise InputError(f"{self.root} holds no run.json. Give the --out of a `bench run`.")
+        version = read_record(path, _Version).format_version
+        if version > FORMAT_VERSION:
+            raise InputError(f"{path} has format {version}; upgrade dementia-bench to open it.")
+        return read_record(path, Run)
+
+    def write_run(self, run: Run) -> None:
+        write_text(self.root / "run.json", run.model_dump_json(indent=2))
+
+    def read_roster(self) -> Roster:
+        return read_record(self.root / "units" / "patients.json", Roster)
+
+    def write_roster(self, roster: Roster) -> None:
+        write_text(self.root / "units" / "patients.json", roster.model_dump_json())
+
+    def read_result(self, row: Row, repeat: int, fold: int) -> Result:
+        return read_record(self.unit(row, repeat, fold) / "result.json", Result)
+
+    def is_current(self, view: str, state: str) -> bool:
+        """Whether a view of the results, such as the report or MLflow, already shows this state."""
+        path = self.cache / f"{view}.state"
+        return path.exists() and path.read_text() == state
+
+    def mark_current(self, view: str, state: str) -> None:
+        write_text(self.cache / f"{view}.state", state)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Exclusive use of the folder. The lock ends with the process, however that ends."""
+        self._check_usable()
+        lock = FileLock(self.root / ".lock", timeout=0)
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"Another command is using {self.root}. Wait for it, or choose another --out."
+            ) from None
+        except (PermissionError, NotADirectoryError, FileExistsError) as error:
+            raise InputError(
+                f"Cannot write to {self.root}: {error.strerror}. Choose another --out."
+            ) from None
+        try:
+            for leftover in self.root.glob(".partial-*"):
+                shutil.rmtree(leftover, ignore_errors=True)
+            yield
+        finally:
+            lock.release()
+
+    def _check_usable(self) -> None:
+        if self.has_run():
+            return
+        if taken := sorted(path.name for name in _OUTPUTS for path in self.root.glob(name)):
+            raise InputError(
+                f"{self.root} is not a run folder, and a run would overwrite its "
+                f"{', '.join(taken)}. Choose another --out."
+            )
+
+
+class _Version(BaseModel):
+    format_version: int

@@ -1,0 +1,32 @@
+from bench.sources import Sources
+from methods import registry
+
+MAIN = """
+from methods.estimator import Logistic
+
+class Mine(Logistic):
+    def estimator(self):
+        from my_layers import block
+"""
+
+
+def test_a_lazily_imported_neighbour_counts_and_an_unrelated_file_does_not(tmp_path):
+    (tmp_path / "main.py").write_text(MAIN)
+    method = registry.load(f"{tmp_path}/main.py:Mine")
+
+    def after_writing(name, text):
+        (tmp_path / name).write_text(text)
+        return Sources().fingerprint(method)
+
+    first = after_writing("my_layers.py", "block = 1")
+    assert after_writing("notes.py", "x = 1") == first
+    assert after_writing("my_layers.py", "block = 2") != first
+
+
+def test_an_installed_method_joins_through_its_entry_point(tmp_path, monkeypatch):
+    (tmp_path / "plugged.py").write_text(MAIN)
+    (metadata := tmp_path / "plugged-1.dist-info").mkdir()
+    (metadata / "METADATA").write_text("Name: plugged\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text("[dementia_bench.methods]\nmine = plugged:Mine\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert [entry.locator for entry in registry.select(["Mine", "lr"])] == ["lr", "plugged:Mine"]
