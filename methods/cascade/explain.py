@@ -56,7 +56,7 @@ def _attend(
     leaves = {name: getattr(batch, name).detach().requires_grad_() for name in streams}
     logits, attention = network.attend(replace(batch, **leaves))
     evidence = (logits.amax(1) - logits.mean(1)).sum()
-    gradients = torch.autograd.grad(evidence, leaves.values()) if leaves else ()
+    gradients = torch.autograd.grad(evidence, [*leaves.values()]) if leaves else ()
     slopes = {name: g[batch.seen] for name, g in zip(streams, gradients, strict=True)}
     by_point = attention.padded().detach().mean(2).where(attention.mask, math.nan)
     return by_point, logits.argmax(1), slopes
