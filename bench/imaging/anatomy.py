@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from bench.imaging.space import CENTRE_MM, EXTENT_MM, SHAPE, Shape, grid_affine, z_scored
-from bench.imaging.template import FLUID, GREY, fdg_uptake, template
+from bench.imaging.template import FLUID, GREY, fdg_template, template
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,6 @@ REGIONS = {
 }
 WARP_MM = 1.5
 WARP_KNOTS = 7
-PET_BLUR_MM = 3.4  # The 8 mm full width at half maximum of ADNI's uniform images.
 NOISE = {"mri": 0.025, "pet": 0.02}
 RESIDUAL_BIAS = 0.02
 
@@ -57,9 +56,8 @@ class Anatomy:
         self.shape = shape
         # A voxel averages what it covers, as in a scan that was shrunk from the full grid.
         blur = np.sqrt((np.divide(SHAPE, shape) ** 2 - 1) / 12)
-        grey, white = template("grey"), template("white")
-        maps = {"brain": template("brain"), "mri": template("t1"), "grey": grey}
-        maps["pet"] = ndimage.gaussian_filter(fdg_uptake(grey, white), PET_BLUR_MM / 2)
+        maps = {"brain": template("brain"), "grey": template("grey")}
+        maps |= {"mri": template("t1"), "pet": fdg_template()}
         self.maps = {name: ndimage.gaussian_filter(m, blur) for name, m in maps.items()}
 
         # Work only where some person's brain can be.

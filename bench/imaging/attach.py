@@ -2,21 +2,23 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bench.datasets.notes import Notes
 from bench.datasets.study import Study
 from bench.imaging.loading import load_volumes
 from bench.imaging.manifest import MANIFEST, MODALITIES, read_manifest
-from bench.imaging.matching import match_scans
+from bench.imaging.matching import is_three_tesla, match_scans
 from bench.imaging.space import Shape
 from protocols.cohort import Cohort
 from protocols.errors import InputError
 from protocols.streams import Volumes
 
 # Each visit's file or None, and notes on the scans that no visit got.
-Placed = tuple[list[Path | None], list[str]]
+Placed = tuple[list[Path | None], Notes]
 
 
 def attach_volumes(
@@ -42,13 +44,12 @@ def attach_volumes(
     cohort = study.cohort
     for modality, (files, notes) in placed.items():
         visits = np.array([file is not None for file in files])
-        notes.insert(0, f"{visits.sum()} of {len(visits)} visits have a volume")
         volumes, simulated = None, False
         if visits.any():
             _refuse_shared(files, cohort.patients.owner)
             present = [file for file in files if file]
             volumes, simulated, rescaled = load_volumes(present, visits, cache, shape)
-            notes += ["volumes in scanner units were z-scored"] * rescaled
+            notes.tally("volumes in scanner units, z-scored", rescaled * len(present))
         cohort = with_stream(cohort, modality, volumes, simulated, notes)
     return cohort
 
@@ -56,23 +57,35 @@ def attach_volumes(
 def with_stream(
     cohort: Cohort, modality: str, volumes: Volumes | None, simulated: bool, notes: list[str]
 ) -> Cohort:
+    count = 0 if volumes is None else volumes.available.sum()
+    notes = [f"volumes matched to a visit: {count:,}", *notes]
     source = replace(
         cohort.source,
         simulated=cohort.source.simulated or simulated,
-        notes=(*cohort.source.notes, *(f"{modality.upper()}: {note}" for note in notes)),
+        notes=(*cohort.source.notes, *(f"{modality.upper()} {note}" for note in notes)),
     )
-    patients = cohort.patients
-    patients = (
-        replace(patients, mri=volumes) if modality == "mri" else replace(patients, pet=volumes)
-    )
-    return replace(cohort, patients=patients, source=source)
+    stream: dict[str, Any] = {modality: volumes}
+    return replace(cohort, patients=replace(cohort.patients, **stream), source=source)
+
+
+def place_scans(study: Study, scans: pd.DataFrame) -> tuple[np.ndarray, Notes]:
+    """Each visit's position in `scans` or -1, and notes on the others."""
+    rows, left_out = match_scans(study, scans)
+    notes = Notes()
+    for reason, count in left_out.items():
+        notes.tally(f"scans {reason}, left out", count)
+    return rows, notes
 
 
 def _matched(study: Study, images: Path, scans: pd.DataFrame) -> Placed:
-    rows, left_out = match_scans(study, scans)
+    rows, notes = place_scans(study, scans)
+    used = scans.iloc[rows[rows >= 0]]
+    if "tesla" in scans:
+        tesla = used["tesla"][used["modality"] == "mri"]
+        notes.tally("volumes of unknown field strength, kept", tesla.isna().sum())
+        notes.tally("volumes not of 3 T, kept", sum(not is_three_tesla(t) for t in tesla.dropna()))
     names = scans["file"].tolist()
-    files = [images / names[row] if row >= 0 else None for row in rows]
-    return files, [f"{count} scans {reason}" for reason, count in left_out.items()]
+    return [images / names[row] if row >= 0 else None for row in rows], notes
 
 
 def _named_in_table(
@@ -80,14 +93,15 @@ def _named_in_table(
 ) -> Placed:
     """The files that the table names or, if `images` was made from those, what became of them."""
     names = [None if pd.isna(path) else Path(path).expanduser() for path in paths]
+    notes = Notes()
     if images and scans is not None:
         made = dict(zip(scans["source"], scans["file"], strict=True))
         found = [name and made.get(str((study.folder / name).resolve())) for name in names]
         if any(found):
             lost = sum(map(bool, names)) - sum(map(bool, found))
-            notes = [f"{lost} scans in the table are not among the preprocessed"] * bool(lost)
+            notes.tally("scans in the table that are not among the preprocessed, left out", lost)
             return [images / file if file else None for file in found], notes
-    return [name and (images or study.folder) / name for name in names], []
+    return [name and (images or study.folder) / name for name in names], notes
 
 
 def _refuse_shared(files: list[Path | None], owners: np.ndarray) -> None:

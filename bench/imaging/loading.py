@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import track
 
 from bench.imaging.nifti import is_simulated, read_volume
-from bench.imaging.space import Shape, shrunk, z_scored
+from bench.imaging.space import LARGEST_BRAIN_LITRES, Shape, shrunk, z_scored
 from bench.imaging.store import stored
 from methods.cache import Arrays, cached
 from protocols.errors import InputError
@@ -17,7 +17,6 @@ from protocols.streams import Volumes
 
 # Neither a z-score nor an uptake ratio gets this far.
 LARGEST_NORMALISED = 50
-LARGEST_BRAIN_LITRES = 2.6
 REMEDY = "Run `bench preprocess` on the scans and pass its output as --images."
 
 

@@ -4,22 +4,27 @@ from pathlib import Path
 
 import pandas as pd
 
-from protocols.errors import InputError
+from bench.atomic import atomically
+from bench.datasets.tables.load import load_table
 
 MANIFEST = "scans.csv"
 MODALITIES = ("mri", "pet")
-COLUMNS = ["patient", "modality", "visit_code", "date", "file", "source"]
+COLUMNS = ("patient", "modality", "visit_code", "date", "tesla", "file", "source")
+SIMULATED_SOURCE = "simulated"
 
 
 def write_manifest(folder: Path, scans: pd.DataFrame) -> None:
-    partial = folder / f"{MANIFEST}.partial"
-    scans[COLUMNS].to_csv(partial, index=False, date_format="%Y-%m-%d")
-    partial.replace(folder / MANIFEST)
+    with atomically(folder / MANIFEST) as draft:
+        scans.filter(COLUMNS).to_csv(draft, index=False, date_format="%Y-%m-%d")
 
 
 def read_manifest(folder: Path) -> pd.DataFrame:
-    path = folder / MANIFEST
-    scans = pd.read_csv(path, dtype=str).reindex(columns=COLUMNS)
-    if not scans["modality"].isin(MODALITIES).all():
-        raise InputError(f"{path}: modality must be mri or pet.")
-    return scans.assign(date=pd.to_datetime(scans["date"], format="ISO8601"))
+    """It has `tesla` only if the file does."""
+    table = load_table(folder / MANIFEST, COLUMNS)
+    table.require("patient", "modality", "file")
+    scans = pd.DataFrame({name: table.text(name) for name in ("patient", "visit_code", "source")})
+    scans["date"], scans["file"] = table.dates("date"), table.text("file")
+    scans["modality"] = table.words("modality", {name: name for name in MODALITIES})
+    for name in ("modality", "file"):
+        table.refuse(scans[name].isna(), name, "but every row needs one. Fill it in")
+    return scans.assign(tesla=table.numbers("tesla")) if table.has("tesla") else scans

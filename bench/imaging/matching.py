@@ -5,17 +5,18 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from bench.datasets.adni.codes import month_of
+from bench.datasets.adni.ids import entry_phase, rid_of
 from bench.datasets.study import Study
-from bench.imaging.identity import PTID, scheduled_month
 
 WINDOW_DAYS = 90
 # A screening scan can precede baseline by months. A late scan gets no such allowance, because it
 # would show a model the future.
 EARLY_DAYS = 180
 
-STRANGER = "are of people outside the cohort"
-NO_VISIT = f"match no visit by code, or by date within {WINDOW_DAYS} days"
-SPARE = "lost their visit to a scan that matches it better"
+STRANGER = "of people outside the cohort"
+NO_VISIT = f"that match no visit by code, or by date within {WINDOW_DAYS} days"
+SPARE = "whose visit has a better match"
 
 
 def match_scans(study: Study, scans: pd.DataFrame) -> tuple[np.ndarray, Counter[str]]:
@@ -26,11 +27,12 @@ def match_scans(study: Study, scans: pd.DataFrame) -> tuple[np.ndarray, Counter[
     date, then the nearest in time, then the earlier.
     """
     patients = study.cohort.patients
+    rids = [_rid(str(name), study.cohort.source.kind) for name in scans["patient"]]
     scans = pd.DataFrame(
         {
             "scan": np.arange(len(scans)),
-            "owner": _owners(study, scans["patient"]),
-            "month": [scheduled_month(code) for code in scans["visit_code"]],
+            "owner": _owners(patients.ids, scans["patient"], rids),
+            "month": [*map(scheduled_month, scans["visit_code"], rids)],
             "taken": scans["date"].to_numpy("datetime64[s]"),
         }
     )
@@ -67,14 +69,27 @@ def match_scans(study: Study, scans: pd.DataFrame) -> tuple[np.ndarray, Counter[
     return rows, +Counter(left_out)
 
 
-def _owners(study: Study, names: pd.Series) -> list[int]:
-    """Positions among the cohort's patients, or -1. A PTID also stands for its RID."""
-    position = {str(name): i for i, name in enumerate(study.cohort.patients.ids)}
+def scheduled_month(code: object, rid: int | None) -> float:
+    """The month that a code names, or NaN. Most of ADNI's depend on when the patient entered."""
+    return float(month_of(str(code).lower(), entry_phase(rid) if rid else ""))
 
-    def find(name: str) -> int:
-        spellings = [name, name.removeprefix("sub-")]
-        if (ptid := PTID.search(name)) and study.cohort.source.kind in ("adni", "table"):
-            spellings.append(str(int(ptid[2])))
-        return next((position[s] for s in spellings if s in position), -1)
 
-    return [find(str(name)) for name in names]
+def is_three_tesla(tesla: float) -> bool:
+    """Some 3 T scanners report their true field of 2.89 T."""
+    return 2.8 <= tesla <= 3.2
+
+
+def _rid(name: str, kind: str) -> int | None:
+    if kind == "adni" and name.isdecimal():
+        return int(name)
+    return rid_of(name) if kind in ("adni", "table") else None
+
+
+def _owners(ids: np.ndarray, names: pd.Series, rids: list[int | None]) -> list[int]:
+    """Positions among the cohort's patients, or -1."""
+    position = {str(name): i for i, name in enumerate(ids)}
+    spellings = [
+        (name, name.removeprefix("sub-"), str(rid or ""))
+        for name, rid in zip(map(str, names.fillna("")), rids, strict=True)
+    ]
+    return [next((position[s] for s in each if s in position), -1) for each in spellings]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+from nibabel.affines import voxel_sizes
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
@@ -29,6 +30,11 @@ def read_volume(path: Path) -> tuple[np.ndarray, np.ndarray]:
 def is_simulated(path: Path) -> bool:
     with _reading(path):
         return bool(_open(path).header["descrip"] == SIMULATED)
+
+
+def voxel_mm(path: Path) -> list[float]:
+    with _reading(path):
+        return voxel_sizes(_open(path).affine).tolist()
 
 
 def write_volume(path: Path, volume: np.ndarray, *, simulated: bool) -> None:

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bench.datasets.study import Study
-from bench.imaging.attach import with_stream
-from bench.imaging.manifest import MANIFEST, read_manifest, write_manifest
-from bench.imaging.matching import match_scans
+from bench.imaging.attach import place_scans, with_stream
+from bench.imaging.manifest import MANIFEST, SIMULATED_SOURCE, read_manifest, write_manifest
 from bench.imaging.nifti import write_volume
 from bench.imaging.space import SHAPE, Shape
 from bench.imaging.store import stored
@@ -25,13 +24,13 @@ DRAWN_FROM = ["patient", "visit_code", "modality", "age", "severity"]
 def write_volumes(scans: pd.DataFrame, folder: Path, shape: Shape, seed: int) -> None:
     """Write a folder like that of `bench preprocess`, each file marked as simulated."""
     _check(shape)
-    if (folder / MANIFEST).exists() and (read_manifest(folder)["source"] != "simulated").any():
+    if (folder / MANIFEST).exists() and (read_manifest(folder)["source"] != SIMULATED_SOURCE).any():
         raise InputError(f"{folder} holds real scans. Simulate into another folder.")
     files = scans["modality"] + "/" + scans["patient"] + "_" + scans["visit_code"] + ".nii.gz"
     folder.mkdir(parents=True, exist_ok=True)
     for file, volume in zip(files, simulated_volumes(scans, shape, seed), strict=True):
         write_volume(folder / file, volume, simulated=True)
-    write_manifest(folder, scans.assign(file=files, source="simulated"))
+    write_manifest(folder, scans.assign(file=files, source=SIMULATED_SOURCE))
 
 
 def with_simulated_volumes(
@@ -45,14 +44,13 @@ def with_simulated_volumes(
         for name in ("anatomy", "phantom", "space", "template")
     ]
     for modality, taken in scans.groupby("modality"):
-        rows, _ = match_scans(study, taken)
+        rows, notes = place_scans(study, taken)
         visits = rows >= 0
         if visits.any():
             kept = taken.iloc[rows[visits]]
             key = fingerprint(kept[DRAWN_FROM].to_dict("list"), shape, seed, code)
             volumes = stored(cache, key, visits, partial(simulated_volumes, kept, shape, seed))
-            note = f"{visits.sum()} of {len(visits)} visits have a volume"
-            cohort = with_stream(cohort, str(modality), volumes, True, [note])
+            cohort = with_stream(cohort, str(modality), volumes, True, notes)
     return cohort
 
 

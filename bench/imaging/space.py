@@ -9,6 +9,7 @@ Shape = tuple[int, ...]
 SHAPE = (96, 112, 96)
 EXTENT_MM = 2.0 * np.array(SHAPE)
 CENTRE_MM = np.array([0.0, -17.0, 5.0])
+LARGEST_BRAIN_LITRES = 2.6
 
 
 def grid_affine(shape: Shape = SHAPE) -> np.ndarray:

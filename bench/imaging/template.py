@@ -17,6 +17,7 @@ LOADERS = {
 }
 # Intensities of pure tissue in the T1 template.
 GREY, FLUID = 0.65, 0.27
+PET_BLUR_MM = 3.4  # The 8 mm full width at half maximum of ADNI's uniform images.
 
 
 @cache
@@ -32,6 +33,7 @@ def brain_mask() -> np.ndarray:
     return template("brain") > 0.5
 
 
-def fdg_uptake(grey: np.ndarray, white: np.ndarray) -> np.ndarray:
+@cache
+def fdg_template() -> np.ndarray:
     """Grey matter takes up about four times as much glucose as white matter."""
-    return grey + 0.25 * white
+    return ndimage.gaussian_filter(template("grey") + 0.25 * template("white"), PET_BLUR_MM / 2)

@@ -39,8 +39,8 @@ def test_each_visit_gets_its_own_scan_and_the_rest_are_counted(images):
     assert cohort.patients.pet is None
     assert not cohort.source.simulated
     assert cohort.source.notes == (
-        "MRI: 2 of 3 visits have a volume",
-        "MRI: 1 scans are of people outside the cohort",
+        "MRI volumes matched to a visit: 2",
+        "MRI scans of people outside the cohort, left out: 1",
     )
 
 
@@ -66,7 +66,7 @@ def test_a_table_that_names_raw_scans_finds_their_preprocessed_forms(images, tmp
     study = make_study(tmp_path, VISITS, mri_path=["failed.nii", "raw.nii", None])
     cohort = attach_volumes(study, images, tmp_path / "cache")
     assert cohort.patients.mri.rows.tolist() == [-1, 0, -1]
-    assert "MRI: 1 scans in the table are not among the preprocessed" in cohort.source.notes
+    assert cohort.source.notes[1].endswith("not among the preprocessed, left out: 1")
 
 
 def test_the_store_is_reused_until_a_file_changes_and_its_digest_is_of_content(images, tmp_path):
@@ -104,7 +104,7 @@ def test_brains_in_scanner_units_are_z_scored(images):
     cohort = attach(images)
     expected = np.pad((noise(0) - noise(0).mean()) / noise(0).std(), 1)
     assert np.allclose(cohort.patients.mri.open()[0], expected, atol=0.01)
-    assert "MRI: volumes in scanner units were z-scored" in cohort.source.notes
+    assert "MRI volumes in scanner units, z-scored: 2" in cohort.source.notes
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def match(scans, visits=VISITS, kind="adni"):
         ("m06", None, 1),
         ("M012", None, 2),
         ("sc", -150, 0),
-        ("v02", -20, 0),
+        ("scmri", -20, 0),
         ("v05", 175, 1),
         ("v11", 800, 3),  # A rollover's "year 1" is not month 12.
         ("4_m12", 805, 3),
@@ -49,6 +49,11 @@ def test_a_visit_prefers_its_code_then_the_nearest_then_the_earlier():
     rows, left_out = match([("42", *scan) for scan in scans])
     assert rows == [1, 3, 5, -1, -1]
     assert left_out == {SPARE: 3}
+
+
+def test_a_phase_code_names_a_month_for_those_who_entered_in_that_phase():
+    visits = {"42": [(0, 0), (12, 365)], "4042": [(0, 0), (12, 365)]}
+    assert match([("42", "v11", None), ("4042", "v11", None)], visits)[0] == [-1, -1, -1, 1]
 
 
 def test_five_digit_rids_are_other_people():

@@ -1,0 +1,1 @@
+"""From a download to volumes on the MNI grid. Needs the `imaging` extra."""

@@ -1,0 +1,127 @@
+"""Which scans are wanted, and which of a visit's scans is tried first."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+
+from bench.datasets.adni.ids import rid_of
+from bench.imaging.matching import WINDOW_DAYS, is_three_tesla, scheduled_month
+from bench.imaging.preprocessing.scan import Outcome, Result, Scan
+
+THICKEST_SLICE_MM = 1.5
+# Patterns are of lower-case words with single spaces between them.
+OTHER = (
+    r"\b(?:\w*mask|[dp]?seg|probseg|aseg|labels?|spatially|locali[sz]er|scout|survey|calibration"
+    r"|field ?map\w*|t2\w*|pdw?|flair|dti|dwi|dmri|\w*fmri|bold|\w*asl|swi|ct|av ?45|av ?1451"
+    r"|fbb|fbp|ftp|pib|tau|nav\d*|mk ?6240|pi ?2620|florbeta\w+|flortaucipir|flutemetamol)\b"
+)
+# ADNI's processed FDG has no tracer in its name; the other tracers put theirs first.
+FDG = r"fdg|^co ?reg"
+T1 = r"mp ?rage|spgr|bravo|\bm?t1w?\b|^mpr\b|\btfe\b"
+# A visit's scans are compared on each line in turn: to fit it is good (1) or bad (-1).
+PREFERENCES = (
+    (r"\bnd$", -1),
+    (r"space mni", 1),
+    (r"desc crop", -1),
+    (r"uniform 6 ?mm", 1),
+    (r"uniform|coregiso", 1),
+    (r"standardized", 1),
+    (r"averaged|coregavg", 1),
+    (r"co ?reg", 1),
+    (r"gradwarp", 1),
+    (r"b1 correction", 1),
+    (r"\bn3", 1),
+    (r"scaled", 1),
+    (r"accel|sense|grappa", -1),
+    (r"repeat|^mpr r\b|scaled 2", -1),
+)
+
+
+def choose(
+    scans: list[Scan], modality: str | None, any_scanner: bool
+) -> tuple[list[list[Scan]], list[Outcome]]:
+    """Each visit's scans of one modality, best first, and the scans that are left out.
+
+    A scan given alone is what the user asked for, so it passes the filter.
+    """
+    alone = len(scans) == 1 and not scans[0].patient
+    wanted, left_out = [], []
+    for scan in scans:
+        scan = replace(scan, modality=(alone and modality) or _modality(scan, modality))
+        if reason := _unwanted(scan, any_scanner or alone):
+            left_out.append(Outcome(scan, Result("left out", reason)))
+        else:
+            wanted.append(scan)
+
+    visits: list[list[Scan]] = []
+    for scan in sorted(wanted, key=lambda s: (s.patient, s.modality, s.date, s.visit_code)):
+        if visits and _same_visit(visits[-1][0], scan):
+            visits[-1].append(scan)
+        else:
+            visits.append([scan])
+    return [sorted(visit, key=_rank) for visit in visits], left_out
+
+
+def mri_for(pet: Scan, mris: Iterable[Outcome]) -> Outcome | None:
+    """The nearest of the patient's MRI, but none from beyond the window after the PET."""
+    gaps = [(_days_between(pet, mri.scan), mri) for mri in mris]
+    usable = [(abs(gap), mri.scan.name, mri) for gap, mri in gaps if gap <= WINDOW_DAYS]
+    return min(usable, key=lambda entry: entry[:2])[2] if usable else None
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall("[a-z0-9]+", text.lower()))
+
+
+def _modality(scan: Scan, stated: str | None) -> str:
+    words = _words(f"{scan.description} {scan.series}")
+    is_pet = re.search(r"\bpet\b", words)
+    if re.search(OTHER, words):
+        return ""
+    if re.search(FDG, words):
+        return "pet"
+    if re.search(T1, words) and not is_pet:
+        return "mri"
+    # A study holds many kinds of scan, so there a name must say which.
+    return stated or ("" if scan.patient else "pet" if is_pet else "mri")
+
+
+def _unwanted(scan: Scan, any_scanner: bool) -> str | None:
+    if not scan.modality:
+        return "Neither T1 nor FDG-PET, by its name"
+    if scan.modality == "mri" and not any_scanner:
+        if scan.tesla and not is_three_tesla(scan.tesla):
+            return "Not 3 T"
+        if scan.slice_mm and round(scan.slice_mm, 2) > THICKEST_SLICE_MM:
+            return f"Slices over {THICKEST_SLICE_MM} mm"
+    return None
+
+
+def _month(scan: Scan) -> float:
+    return scheduled_month(scan.visit_code, rid_of(scan.patient))
+
+
+def _days_between(one: Scan, other: Scan) -> float:
+    """By their dates, or else their visit codes; NaN where neither tells."""
+    if one.date and other.date:
+        return (date.fromisoformat(other.date) - date.fromisoformat(one.date)).days
+    if one.visit_code and one.visit_code == other.visit_code:
+        return 0
+    return (_month(other) - _month(one)) * 365.25 / 12
+
+
+def _same_visit(one: Scan, other: Scan) -> bool:
+    if not one.patient or (one.patient, one.modality) != (other.patient, other.modality):
+        return False
+    gap = np.abs(_days_between(one, other))
+    return bool(gap == 0 or (gap <= WINDOW_DAYS and _month(one) == _month(other)))
+
+
+def _rank(scan: Scan) -> tuple:
+    words = _words(scan.description)
+    fits = [-good * bool(re.search(pattern, words)) for pattern, good in PREFERENCES]
+    known = scan.modality == "mri" and is_three_tesla(scan.tesla or 0)
+    return not known, *fits, scan.date, int(scan.image_id or 0), scan.name

@@ -1,0 +1,74 @@
+"""DICOM series: what a header says, and conversion by dcm2niix."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import dcm2niix
+import numpy as np
+import SimpleITK as sitk
+
+from bench.imaging.nifti import read_volume
+from bench.imaging.preprocessing.scan import Unusable
+
+TAGS = {
+    "date": "0008|0020",
+    "modality": "0008|0060",
+    "description": "0008|103e",
+    "slice_mm": "0018|0050",
+    "tesla": "0018|0087",
+}
+# dcm2niix warns of these and still writes a volume, with the gap closed up.
+GAPS = re.compile(
+    "interslice distance varies|missing images|slice positions repeated|not divisible", re.I
+)
+
+
+def is_dicom(file: Path) -> bool:
+    if file.suffix.lower() in (".dcm", ".ima"):
+        return True
+    if file.name == "DICOMDIR" or not file.is_file():
+        return False
+    with file.open("rb") as opened:
+        return opened.read(132)[128:] == b"DICM"
+
+
+def read_header(file: Path) -> dict[str, str]:
+    """The `TAGS` that the file has. A damaged file has none, and is set aside at conversion."""
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO("GDCMImageIO")
+    reader.SetFileName(str(file))
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
+    try:
+        reader.ReadImageInformation()
+    except RuntimeError:
+        return {}
+    return {
+        name: reader.GetMetaData(tag).strip(" \0")
+        for name, tag in TAGS.items()
+        if reader.HasMetaDataKey(tag)
+    }
+
+
+def read_series(files: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
+    with TemporaryDirectory() as scratch:
+        # dcm2niix takes a whole folder, and ADNI's older folders hold several images.
+        for number, file in enumerate(files):
+            shutil.copyfile(file, Path(scratch, f"{number}.dcm"))
+        run = dcm2niix.main(
+            ["-g", "i", "-b", "n", "-z", "n", "-f", "scan", "-o", scratch, scratch],
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        made = sorted(Path(scratch).glob("*.nii"))
+        if GAPS.search(run.stdout + run.stderr):
+            raise Unusable("Incomplete: slices are missing, repeated or damaged")
+        if run.returncode or not made:
+            raise Unusable("Damaged: dcm2niix cannot convert the series")
+        if len(made) > 1:
+            raise Unusable(f"Ambiguous: the files make {len(made)} volumes, not one")
+        values, affine = read_volume(made[0])
+        return np.array(values), affine

@@ -1,0 +1,82 @@
+"""A scan as it was found, and what became of it."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from protocols.hashing import fingerprint
+
+# A scan is set aside below these: its brain's overlap with the template's, and its correlation in
+# the brain with the T1 template or with the uptake that the template's tissues predict.
+LIMITS = {"dice": 0.9, "contrast": 0.35, "uptake": 0.5}
+WORK = "qc"
+
+
+class Unusable(Exception):
+    """The scan is set aside. The message is the reason."""
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One NIfTI file or DICOM series. Text is empty, and numbers are None, where unknown.
+
+    `modality` is mri for a T1, pet for FDG and empty for any other kind. `date` is YYYY-MM-DD.
+    `series` is the type or tracer that a list or header gives.
+    """
+
+    source: Path
+    files: tuple[Path, ...]
+    format: Literal["nifti", "dicom", "other"]
+    description: str = ""
+    modality: str = ""
+    patient: str = ""
+    visit_code: str = ""
+    date: str = ""
+    image_id: str = ""
+    series: str = ""
+    tesla: float | None = None
+    slice_mm: float | None = None
+
+    @property
+    def name(self) -> str:
+        """Unique, and unchanged when a download of known patients is moved."""
+        if self.patient:
+            words = f"{self.patient}_{self.date or self.visit_code}"
+            unique = fingerprint(self.source.name, self.image_id, self.description, self.format)
+        else:
+            words, unique = self.source.name.split(".")[0], fingerprint(str(self.source))
+        return f"{re.sub('[^A-Za-z0-9-]+', '_', words).strip('_-')[:60]}_{unique[:8]}"
+
+    @property
+    def volume(self) -> str:
+        return f"{self.modality}/{self.name}.nii.gz"
+
+    @property
+    def picture(self) -> str:
+        return f"{WORK}/{self.name}.jpg"
+
+
+@dataclass(frozen=True)
+class Result:
+    """`scores` are named as in `LIMITS`; `to_scan` maps MNI space to the scanner's."""
+
+    status: Literal["done", "set aside", "left out"]
+    reason: str = ""
+    scores: dict[str, float] = field(default_factory=dict)
+    steps: list[str] = field(default_factory=list)
+    to_scan: list[list[float]] | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    scan: Scan
+    result: Result
+
+
+@dataclass(frozen=True)
+class Job:
+    """`mri` is what a PET scan is registered to."""
+
+    scan: Scan
+    mri: Outcome | None = None

@@ -1,0 +1,72 @@
+"""One scan from its files to its volume and picture, in a worker process."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from bench.atomic import atomically
+from bench.imaging.nifti import is_simulated, read_volume, write_volume
+from bench.imaging.preprocessing import quality
+from bench.imaging.preprocessing.dicom import read_series
+from bench.imaging.preprocessing.geometry import Aligned, Image
+from bench.imaging.preprocessing.pet import align_pet
+from bench.imaging.preprocessing.scan import LIMITS, Job, Result, Scan, Unusable
+from bench.imaging.preprocessing.t1 import align_t1
+from bench.imaging.space import grid_affine, z_scored
+from protocols.errors import InputError
+
+FEWEST_SLICES = 16
+
+
+def process(job: Job, out: Path) -> Result:
+    scan = job.scan
+    try:
+        aligned = _align(job, out)
+    except (Unusable, InputError) as error:
+        return Result("set aside", str(error))
+    scores = quality.scores(aligned, scan.modality)
+    with atomically(out / scan.picture) as draft:
+        quality.draw(aligned, draft)
+    if low := [name for name, score in scores.items() if not score >= LIMITS[name]]:
+        found = ", ".join(f"{name} {scores[name]:.2f} is under {LIMITS[name]}" for name in low)
+        reason = f"Misregistered, or another kind of scan: {found}"
+        return Result("set aside", reason, scores, aligned.steps)
+    simulated = scan.format == "nifti" and is_simulated(scan.source)
+    with atomically(out / scan.volume) as draft:
+        write_volume(draft, z_scored(aligned.values, aligned.brain), simulated=simulated)
+    to_scan = None if aligned.to_scan is None else aligned.to_scan.tolist()
+    return Result("done", "", scores, aligned.steps, to_scan)
+
+
+def _align(job: Job, out: Path) -> Aligned:
+    scan, image = job.scan, _read(job.scan)
+    on_our_grid = np.allclose(image.affine, grid_affine(image.values.shape), atol=0.01)
+    # The header's own code for MNI space survives rotation by many tools, so it is not believed.
+    in_mni = on_our_grid or "space-MNI" in scan.source.name
+    if scan.modality == "mri":
+        corrected = bool(re.search("space-MNI152NLin2009cSym.*res-1x1x1", scan.source.name))
+        return align_t1(image, in_mni, corrected)
+    if job.mri is None:
+        return align_pet(image, in_mni, None)
+    values, _ = read_volume(out / job.mri.scan.volume)
+    to_scan = job.mri.result.to_scan
+    mri = Aligned(values, values != 0, None if to_scan is None else np.array(to_scan), [])
+    return align_pet(image, in_mni, mri)
+
+
+def _read(scan: Scan) -> Image:
+    if scan.format == "other":
+        raise Unusable("ECAT and HRRT files are not read: download 'Co-registered, Averaged'")
+    values, affine = read_series(scan.files) if scan.format == "dicom" else read_volume(scan.source)
+    if not np.isfinite(values).all():
+        values = np.nan_to_num(values, posinf=0, neginf=0)
+    if values.ndim == 4:
+        if scan.modality == "mri":
+            raise Unusable(f"Not a T1: it has {values.shape[3]} frames")
+        values = values.mean(axis=3)
+    if min(values.shape) < FEWEST_SLICES:
+        raise Unusable(f"Incomplete: it has {min(values.shape)} slices")
+    if values.min() == values.max():
+        raise Unusable("Blank: every voxel has the same value")
+    return Image(values, affine)
