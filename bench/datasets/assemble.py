@@ -6,6 +6,7 @@ The frame has one row a visit, the columns that a `Layout` names, and those in `
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -100,8 +101,8 @@ def assemble(
     diagnoses = visits["diagnosis"].fillna(UNDIAGNOSED).to_numpy(np.int64)
     notes.tally("Visits without a diagnosis", (diagnoses == UNDIAGNOSED).sum())
     for columns in (patients.scales, patients.static):
-        blank = np.array(columns.names)[np.isnan(columns.values).all(axis=0)]
-        notes.extend(f"{name} is blank throughout" for name in blank)
+        for name in compress(columns.names, np.isnan(columns.values).all(axis=0)):
+            notes.say(f"{name} is blank throughout")
     source = replace(source, notes=tuple(notes))
     cohort = Cohort(
         patients, diagnoses, visits["scheduled"].to_numpy(float), layout.classes, source

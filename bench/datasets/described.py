@@ -17,6 +17,7 @@ from bench.datasets.tables.table import Table, plain
 from protocols.errors import InputError
 
 _MONTHS_IN = {"days": 1 / DAYS_PER_MONTH, "months": 1, "years": 12}
+_LIKELY_CODES = (-4, -9, -99, -999, 999, 9999)
 
 
 def read_cohort_toml(path: Path, need_diagnoses: bool) -> Study:
@@ -54,15 +55,15 @@ def read_described(
     visits = pd.DataFrame(values)
     measured = visits.drop(columns=list(description.static)).notna().any(axis=1)
     patients = _patients(table, description.patient)
-    for name, column in ((description.patient, patients), (description.time.column, months)):
-        table.refuse(measured & column.isna(), name, "but every visit needs one. Fill it in")
+    for name, cells in ((description.patient, patients), (description.time.column, months)):
+        table.refuse(measured & cells.isna(), name, "but every visit needs one. Fill it in")
+    column = description.scheduled
+    scheduled = table.convert(column, _scheduled_month, float) if column else np.nan
     visits = visits.assign(
         patient=patients,
         months=months,
         date=dates,
-        scheduled=table.convert(description.scheduled or "", _scheduled_month, float)
-        if description.scheduled
-        else np.nan,
+        scheduled=scheduled,
         source_row=table.places,
     ).dropna(subset=["patient", "months"])
     notes.tally(
@@ -111,6 +112,10 @@ def _numbers(table: Table, description: Description, name: str, notes: Notes) ->
     values = table.numbers(name)
     coded = values.isin(description.missing.get(name, ()))
     notes.tally(f"Missing codes in {name}, read as blank", coded.sum())
+    if name not in description.missing and (suspect := values[values.isin(_LIKELY_CODES)]).size:
+        others = values[~values.isin(_LIKELY_CODES)]
+        if not ((others < 0) | (others > 500)).any():
+            notes.say(f"{name} holds {suspect.min():g}; if that is a code, list it under missing")
     return values.mask(coded)
 
 

@@ -1,5 +1,6 @@
 """A cohort.toml: which columns of a visit table mean what."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Literal, Self
@@ -23,6 +24,8 @@ class Time(Strict):
     def _format_is_for_dates(self) -> Self:
         if self.format and self.unit != "date":
             raise ValueError("format goes with unit = 'date'")
+        if self.format and not re.fullmatch(r"([^%]*%[dmYybBHMSf]){2,}[^%]*", self.format):
+            raise ValueError("format must be a pattern such as %d/%m/%Y")
         return self
 
 

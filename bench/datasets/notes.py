@@ -1,9 +1,20 @@
 """What a reader dropped or changed."""
 
+from collections.abc import Iterator
 
-class Notes(list[str]):
+
+class Notes:
     """Lines that are safe to share: counts, never a patient or a path."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, int] = {}
+
+    def say(self, what: str) -> None:
+        self._counts.setdefault(what, 0)
 
     def tally(self, what: str, count: int) -> None:
         if count:
-            self.append(f"{what}: {count:,}")
+            self._counts[what] = self._counts.get(what, 0) + count
+
+    def __iter__(self) -> Iterator[str]:
+        return (f"{what}: {count:,}" if count else what for what, count in self._counts.items())

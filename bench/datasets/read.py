@@ -57,7 +57,7 @@ def _read_folder(folder: Path, need_diagnoses: bool) -> Study:
     if (folder / "cohort.toml").is_file():
         return read_cohort_toml(folder / "cohort.toml", need_diagnoses)
     tables = find_tables(folder)
-    if tables.keys() & {"DXSUM", "NEUROBAT"}:
+    if tables.keys() & {"DXSUM", "NEUROBAT"} and not (folder / "participants.tsv").is_file():
         return read_raw(folder, tables, need_diagnoses)
     if bids := find_bids(folder):
         return read_clinica(bids, need_diagnoses)

@@ -74,7 +74,7 @@ def read_clinica(bids: Path, need_diagnoses: bool) -> Study:
     rows = merge_repeats(name_visits(rows, notes), ["patient", "visit", "rank"], notes)
     visits = make_timeline(rows, notes).join(persons, on="patient")
     # Even t1-linear leaves the skull on, so no file here is fit for a model as it is.
-    notes.append("Scans in BIDS and CAPS count only through bench preprocess and --images")
+    notes.say("Scans in BIDS and CAPS count only through bench preprocess and --images")
     source = source_of("ADNI in BIDS", "adni", participants)
     return assemble(visits, LAYOUT, source, bids, notes)
 
@@ -120,6 +120,7 @@ def _sessions(bids: Path, need_diagnoses: bool, notes: Notes) -> pd.DataFrame:
     ]
     return pd.concat(parts, axis=1).assign(
         table="sessions",
+        scan=False,
         code=table.convert("session_id", _visit_code),
         diagnosis=columns.read_stage(table, "diagnosis"),
     )

@@ -5,13 +5,14 @@ import re
 import numpy as np
 import pandas as pd
 
+from bench.datasets.adni.columns import MISSING_CODES
 from bench.datasets.adni.ids import entry_phase
 from bench.datasets.notes import Notes
 from bench.datasets.tables.table import Table, plain
 
-# A baseline takes each value from the first of these that has it.
-OWN, MONTH_ZERO, SCREENING = range(3)
-_SCREENING = ("sc", "scmri", "v01", "v02", "4_sc")
+# The ranks of a visit's rows. Each value, and the date, comes from the first that has it.
+OWN, MONTH_ZERO, SCREENING, SCAN = range(4)
+SCREENING_CODES = ("sc", "scmri", "v01", "v02", "4_sc")
 # Codes that restart in each phase, and so give a month only for those who entered in it.
 PHASE_CODE = r"v\d\d|(?:4_)?init|y\d+|4_(?:sc|bl|m\d+)"
 _ENTRANTS = {
@@ -27,14 +28,24 @@ def read_codes(table: Table, date_column: str, notes: Notes) -> pd.DataFrame:
     dates = table.dates(date_column)
     possible = dates.dt.year.between(2004, 2060)
     notes.tally("Dates outside ADNI's lifetime, read as blank", (dates.notna() & ~possible).sum())
-    code, translated = (table.convert(name, plain) for name in ("VISCODE", "VISCODE2"))
+    code, translated = (table.convert(name, _code) for name in ("VISCODE", "VISCODE2"))
     return pd.DataFrame({"date": dates.where(possible), "code": code, "translated": translated})
+
+
+def _code(cell: str) -> str | None:
+    code = re.sub(r"^(?:m|month) (?=\d)", "m", plain(cell)).replace("baseline", "bl")
+    if code in MISSING_CODES:
+        return None
+    if not re.fullmatch(r"(?:4_)?[a-z][a-z0-9_]{0,9}", code):
+        raise ValueError("which is no visit code of ADNI's. Use bl, m06, m12 ...")
+    return code
 
 
 def name_visits(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     """Give rows of any `table` a `visit` that is the same in all, its `scheduled` month and `rank`.
 
-    Rows of failed screenings and withdrawn participants are left out.
+    Rows of failed screenings and withdrawn participants are left out. `scan` marks the rows of
+    imaging tables, which can list a visit under several codes.
     """
     withdrawn = rows["patient"].isin(rows["patient"][rows["withdrawn"]])
     notes.tally("Participants whom ADNI withdrew, left out", rows["patient"][withdrawn].nunique())
@@ -52,9 +63,9 @@ def name_visits(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
 
     # Off the schedule, a code such as `uns1` can recur, so the date names the visit.
     visit = month.map("m{:.0f}".format, na_action="ignore").astype(object)
-    visit = visit.fillna(code.where(by_phase)).fillna(rows["date"].dt.strftime("%F"))
+    visit = visit.fillna(code.where(by_phase)).fillna(rows["date"].dt.strftime("%Y-%m-%d"))
     notes.tally("Rows with neither a scheduled visit nor a date, left out", visit.isna().sum())
-    screening = code.isin(_SCREENING) | rows["translated"].isin(_SCREENING)
+    screening = code.isin(SCREENING_CODES) | rows["translated"].isin(SCREENING_CODES)
     zero = code.str.fullmatch("m0+") | rows["translated"].str.fullmatch("m0+")
     rank = np.select([screening, zero], [SCREENING, MONTH_ZERO], OWN)
     rows = rows.assign(visit=visit, scheduled=month, rank=rank)
@@ -81,7 +92,8 @@ def _shares_a_month(rows: pd.DataFrame) -> np.ndarray:
     One keeps the month: that which names it itself, else the earlier. This marks the other.
     """
     keys = ["table", "patient", "month"]
-    later = rows[rows["month"] > 0].assign(by_phase=rows["code"].str.fullmatch(PHASE_CODE))
+    later = rows[(rows["month"] > 0) & ~rows["scan"]]
+    later = later.assign(by_phase=later["code"].str.fullmatch(PHASE_CODE))
     later = later[later.duplicated(keys, keep=False)]
     later = later.assign(date=later.groupby(["patient", "code"])["date"].transform("min"))
     later = later.sort_values(["by_phase", "date", "code"])

@@ -66,9 +66,6 @@ _CHANGES = {
     for before in ("NL", "MCI", "Dementia")
     for now in ("NL", "MCI", "Dementia")
 }
-# ADNIGO and ADNI2 coded the change since the last visit.
-DXCHANGE = {"1": 0, "7": 0, "9": 0, "2": 1, "4": 1, "8": 1, "3": 2, "5": 2, "6": 2}
-DIAGNOSIS = {"1": 0, "2": 1, "3": 2}
 
 _RANGES = {
     "ADAS11": (0, 70),
@@ -119,11 +116,13 @@ def read_measure(table: Table, name: str, notes: Notes, column: str | None = Non
     values = table.numbers(column)
     low, high = _RANGES.get(name, (0, np.inf))
     coded = values.isin((-1, -4)) & (low >= 0)
-    notes.tally(f"Missing codes in {column}, read as blank", coded.sum())
+    notes.tally("Missing codes (-1, -4), read as blank", coded.sum())
     values = values.mask(coded)
     impossible = (values < low) | (values > high)
+    if name == "ICV" and impossible.sum() > values.count() / 2:
+        return values  # in another unit, which no method minds
     # A few are ADNI's own typing errors. Many mean that the column is something else.
-    if impossible.sum() > values.count() / 20:
+    if impossible.sum() > values.count() / 20 and name != "ICV":
         problem = f"outside {low:,.0f} to {high:,.0f}. Give ADNI's values in their own units"
         table.refuse(impossible, column, problem)
     notes.tally(f"Impossible values of {column}, read as blank", impossible.sum())

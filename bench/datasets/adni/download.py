@@ -10,19 +10,17 @@ from bench.datasets.tables.dates import DateError, parse_dates
 from bench.datasets.tables.sheets import SUFFIXES
 from protocols.errors import InputError
 
-# Best first: version 7 covers every phase.
+# Of each kind, the first table replaces the others. FreeSurfer's volumes differ between its
+# versions, and version 7 covers every phase.
+_ADAS = ("ADAS", "ADAS_ADNIGO23", "ADASSCORES")
 FREESURFER = ("UCSFFSX7", "UCSFFSX6", "UCSFFSX51", "UCSFFSX", "UCSFFSX51_ADNI1_3T")
-_FORMER_NAMES = {
-    "DXSUM_PDXCONV": "DXSUM",
-    "DXSUM_PDXCONV_ADNIALL": "DXSUM",
-    "UCBERKELEYFDG_8MM": "UCBERKELEYFDG",
-}
-_NAMES = (
-    *("ADNIMERGE", "DXSUM", "ADAS", "ADAS_ADNIGO23", "ADASSCORES", "NEUROBAT", "PTDEMOG"),
-    *("APOERES", "REGISTRY", "UCBERKELEYFDG", *FREESURFER, *_FORMER_NAMES),
-)
+FDG = ("UCBERKELEYFDG_8MM", "UCBERKELEYFDG")
+_FORMER_NAMES = {"DXSUM_PDXCONV": "DXSUM", "DXSUM_PDXCONV_ADNIALL": "DXSUM"}
+_REQUIRED = ("NEUROBAT", "PTDEMOG", "APOERES")
+_NAMES = ("ADNIMERGE", "REGISTRY", "DXSUM", *_REQUIRED, *_ADAS, *FREESURFER, *FDG, *_FORMER_NAMES)
+# RMT_PTDEMOG and RMT_APOERES describe other people: ADNI4's remote cohort.
 _FILE = re.compile(
-    rf"(?P<prefix>.*[_ -])??(?P<name>{'|'.join(_NAMES)})(?P<version>_\d\d_\d\d_\d\d(?:_V\d)?)?"
+    rf"(?P<prefix>.*[_ -])??(?<!RMT_)(?P<name>{'|'.join(_NAMES)})(?:_\d\d_\d\d_\d\d(?:_V\d)?)?"
     r"(?:[_ -](?P<date>\d\d?-?[A-Z]{3}-?\d{4}|\d{4}[_-]?\d\d[_-]?\d\d))?(?: ?\(\d+\))?"
 )
 
@@ -43,7 +41,27 @@ def find_tables(folder: Path) -> dict[str, list[Path]]:
     return found
 
 
-def newest(name: str, paths: list[Path], notes: Notes) -> Path:
+def choose_tables(
+    folder: Path, files: dict[str, list[Path]], need_diagnoses: bool, notes: Notes
+) -> dict[str, Path]:
+    def best_of(kind: tuple[str, ...]) -> list[str]:
+        return [kind[0]] if kind[0] in files else [name for name in kind if name in files]
+
+    required = [*(["DXSUM"] if need_diagnoses else []), *(best_of(_ADAS) or ["ADAS"]), *_REQUIRED]
+    if missing := [name for name in required if name not in files]:
+        merged = f", or name {files['ADNIMERGE'][0]}" if "ADNIMERGE" in files else ""
+        raise InputError(
+            f"{folder} has no table {', '.join(missing)}. Download it from ADNI into the folder, "
+            f"under a name such as {missing[0]}_05Mar2026.csv{merged}."
+        )
+    names = files.keys() & {"REGISTRY", "DXSUM", *required, *best_of(FREESURFER), *best_of(FDG)}
+    notes.say(f"Tables read: {', '.join(sorted(names))}")
+    if unread := files.keys() - names:
+        notes.say(f"Tables that these replace: {', '.join(sorted(unread))}")
+    return {name: _newest(name, files[name], notes) for name in sorted(names)}
+
+
+def _newest(name: str, paths: list[Path], notes: Notes) -> Path:
     """The latest download of a table, if the files differ in nothing but their dates."""
     if len(paths) == 1:
         return paths[0]
@@ -52,7 +70,8 @@ def newest(name: str, paths: list[Path], notes: Notes) -> Path:
         dates = parse_dates(pd.Series([parts["date"] for parts in names], dtype=object))
     except DateError:
         dates = pd.Series([pd.NaT])
-    if len({parts["prefix"] for parts in names}) > 1 or dates.nunique() < len(paths):
+    origins = {(path.parent, parts["prefix"]) for path, parts in zip(paths, names, strict=True)}
+    if len(origins) > 1 or dates.nunique() < len(paths):
         raise InputError(f"{paths[0]} and {paths[1]} are both the table {name}. Keep one of them.")
-    notes.append(f"Of {len(paths)} downloads of {name}, that of {dates.max():%F} is read")
+    notes.say(f"Of {len(paths)} downloads of {name}, that of {dates.max():%Y-%m-%d} is read")
     return paths[int(dates.argmax())]

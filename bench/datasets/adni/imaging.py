@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from bench.datasets.adni.codes import SCAN
 from bench.datasets.adni.columns import MRI, read_measure
 from bench.datasets.notes import Notes
 from bench.datasets.tables.table import Table, plain
@@ -24,6 +25,8 @@ COLUMNS = (
     *_CHECKS,
     *("IMAGEUID", "IMAGETYPE", "ROINAME", "MEAN"),
 )
+FDG_REGIONS = ("MetaROI", "Top50PonsVermis")
+_VISIT = ("patient", "visit", "scheduled", "rank", "date", "source_row")
 _DAYS_TO_A_VISIT = 90
 
 
@@ -34,7 +37,7 @@ def read_freesurfer(table: Table, name: str, notes: Notes) -> pd.DataFrame:
     volumes = pd.DataFrame()
     for region, parts in regions.items():
         if not all(map(table.has, parts)):
-            notes.append(f"{name} lacks columns that {region} is summed from")
+            notes.say(f"{name} lacks columns that {region} is summed from")
         values = [read_measure(table, region, notes, part) for part in parts]
         volumes[region] = pd.concat(values, axis=1).sum(axis=1, skipna=False)
 
@@ -52,63 +55,30 @@ def read_freesurfer(table: Table, name: str, notes: Notes) -> pd.DataFrame:
             "ICV": False,
         }
     )
-    notes.tally(
-        f"Scans in {name} with regions that failed QC, read as blank", failed.any(axis=1).sum()
-    )
+    notes.tally("MRI scans with regions that failed QC, read as blank", failed.any(axis=1).sum())
     return volumes.mask(failed).assign(
-        accelerated=table.convert("IMAGETYPE", plain) == "accelerated t1",
-        image=table.convert("IMAGEUID", lambda cell: plain(cell).removeprefix("i").zfill(12)),
+        accelerated=(table.convert("IMAGETYPE", plain) == "accelerated t1").astype(float),
+        image=table.convert("IMAGEUID", lambda cell: table.style.parse(cell.lstrip("Ii")), float),
     )
-
-
-def best_mri(scans: pd.DataFrame, notes: Notes) -> pd.DataFrame:
-    """Prefer the most regions, then the best table, an unaccelerated scan, the latest image."""
-    scans = scans.assign(blanks=scans[list(MRI)].isna().sum(axis=1))
-    order = ["blanks", "table", "accelerated", "image", *MRI]
-    scans = scans.sort_values(order, ascending=[name != "image" for name in order])
-    return _one_a_visit(scans, "MRI", notes)[
-        ["patient", "visit", "scheduled", "rank", "date", "source_row", *MRI]
-    ]
 
 
 def read_fdg(table: Table, notes: Notes) -> pd.DataFrame:
     table.require("ROINAME", "MEAN")
-    region = table.words("ROINAME", {"MetaROI": "meta", "Top50PonsVermis": "pons"})
+    region = table.words("ROINAME", {name: name for name in FDG_REGIONS})
     mean = read_measure(table, "MEAN", notes)
-    return pd.DataFrame({name: mean.where(region == name) for name in ("meta", "pons")})
+    return pd.DataFrame({name: mean.where(region == name) for name in FDG_REGIONS})
 
 
-def best_fdg(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
-    """The meta-ROI over the pons and vermis. Of a visit's scans, the earliest."""
-    keys = ["patient", "visit", "date"]
-    scans = rows.groupby(keys, as_index=False, dropna=False).agg(
-        {
-            "scheduled": "first",
-            "rank": "first",
-            "source_row": "first",
-            "meta": "mean",
-            "pons": "mean",
-        }
-    )
-    scans["FDG"] = (scans.pop("meta") / scans.pop("pons").where(lambda pons: pons > 0)).round(6)
-    notes.tally("FDG scans that lack one of their two regions, left out", scans["FDG"].isna().sum())
-    return _one_a_visit(scans.dropna(subset="FDG"), "FDG", notes)
-
-
-def _one_a_visit(scans: pd.DataFrame, what: str, notes: Notes) -> pd.DataFrame:
-    spare = scans.duplicated(["patient", "visit"])
-    notes.tally(f"Further {what} scans of a visit, left out", spare.sum())
-    return scans[~spare]
-
-
-def match_by_date(scans: pd.DataFrame, clinical: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+def match_by_date(scans: pd.DataFrame, seen: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     """Move each scan that has no month and no clinical visit of its own to the nearest visit."""
-    keys = ["patient", "visit"]
-    known = scans.set_index(keys).index.isin(clinical.set_index(keys).index)
+    stranger = ~scans["patient"].isin(seen["patient"])
+    notes.tally("Rows of imaging tables without a clinical record, left out", stranger.sum())
+    scans, keys = scans[~stranger], ["patient", "visit"]
+    known = scans.set_index(keys).index.isin(seen.set_index(keys).index)
     loose = scans["scheduled"].isna() & ~known
     moved = pd.merge_asof(
         scans[loose].drop(columns=["visit", "scheduled"]).dropna(subset="date").sort_values("date"),
-        clinical[[*keys, "scheduled", "date"]].dropna(subset="date").sort_values(["date", "visit"]),
+        seen[[*keys, "scheduled", "date"]].dropna(subset="date").sort_values(["date", "visit"]),
         on="date",
         by="patient",
         direction="nearest",
@@ -119,4 +89,34 @@ def match_by_date(scans: pd.DataFrame, clinical: pd.DataFrame, notes: Notes) -> 
         f"Rows of imaging tables with no visit within {_DAYS_TO_A_VISIT} days, left out",
         loose.sum() - len(moved),
     )
-    return pd.concat([scans[~loose], moved], ignore_index=True)
+    # A scan's date must not become that of the clinical visit.
+    return pd.concat([scans[~loose], moved], ignore_index=True).assign(rank=SCAN)
+
+
+def best_mri(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    """Prefer the most regions, then the best table, an unaccelerated scan, the latest image."""
+    order = ["blanks", "table", "accelerated", "image", *MRI]
+    scans = rows.dropna(subset=MRI, how="all").reindex(columns=[*_VISIT, *order])
+    scans["blanks"] = scans[list(MRI)].isna().sum(axis=1)
+    scans = scans.sort_values(order, ascending=[name != "image" for name in order])
+    return _one_a_visit(scans, "MRI", notes)[[*_VISIT, *MRI]]
+
+
+def best_fdg(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    """The meta-ROI over the pons and vermis. Of a visit's scans, the earliest."""
+    keys = ["patient", "visit", "date"]
+    rules = {name: "first" for name in _VISIT if name not in keys} | dict.fromkeys(
+        FDG_REGIONS, "mean"
+    )
+    rows = rows.dropna(subset=FDG_REGIONS, how="all")
+    scans = rows.groupby(keys, as_index=False, dropna=False).agg(rules)
+    region, reference = map(scans.pop, FDG_REGIONS)
+    scans["FDG"] = (region / reference.where(reference > 0)).round(6)
+    notes.tally("FDG scans that lack one of their two regions, left out", scans["FDG"].isna().sum())
+    return _one_a_visit(scans.dropna(subset="FDG"), "FDG", notes)
+
+
+def _one_a_visit(scans: pd.DataFrame, what: str, notes: Notes) -> pd.DataFrame:
+    spare = scans.duplicated(["patient", "visit"])
+    notes.tally(f"Further {what} scans of a visit, left out", spare.sum())
+    return scans[~spare]

@@ -28,9 +28,11 @@ def read_merged(table: Table, path: Path, need_diagnoses: bool) -> Study:
         )
     diagnosis = ["DX"] if need_diagnoses else []
     table.require("VISCODE", table.first_of("EXAMDATE", "Years_bl"), *diagnosis, *SCALES, *STATIC)
+    uncoded = table.text("VISCODE").isna()
+    table.refuse(uncoded & uncoded.all(), "VISCODE", "as on every row. Give the visits' codes")
     notes = Notes()
     if absent := [name for name in (*MRI, "FDG") if not table.has(name)]:
-        notes.append(f"The table has no {', '.join(absent)}")
+        notes.say(f"The table has no {', '.join(absent)}")
     inputs = {
         name: columns.read_category(table, name)
         if name in CATEGORIES
@@ -40,6 +42,7 @@ def read_merged(table: Table, path: Path, need_diagnoses: bool) -> Study:
     rows = pd.concat([read_patients(table), read_codes(table, "EXAMDATE", notes)], axis=1)
     rows = rows.assign(
         table="ADNIMERGE",
+        scan=False,
         diagnosis=columns.read_stage(table, "DX"),
         months=12 * table.numbers("Years_bl"),
         **inputs,

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from bench.datasets.adni.codes import SCREENING_CODES, read_codes
 from bench.datasets.adni.columns import CATEGORIES, read_category, read_measure
 from bench.datasets.adni.ids import read_patients
 from bench.datasets.assemble import merge_repeats
@@ -15,22 +16,37 @@ COLUMNS = ("PTDOB", "PTDOBMM", "PTDOBYY", "PTEDUCAT", *CATEGORIES, "GENOTYPE", "
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
-def read_demographics(table: Table, notes: Notes) -> pd.DataFrame:
-    """Each person's earliest row, with the month in which they were `born`."""
+def with_static(visits: pd.DataFrame, ptdemog: Table, apoeres: Table, notes: Notes) -> pd.DataFrame:
+    persons, apoe = _demographics(ptdemog, notes), _apoe(apoeres, notes)
+    for name, known in (("PTDEMOG", persons), ("APOERES", apoe)):
+        absent = ~visits["patient"].drop_duplicates().isin(known.index)
+        notes.tally(f"Patients who are not in {name}", absent.sum())
+    visits = visits.join(persons, on="patient").join(apoe, on="patient")
+    baseline = visits.groupby("patient")["date"].transform("min")
+    # Age is that at screening, as in ADNIMERGE.
+    screened = visits["asked"].where(visits["asked"] <= baseline, baseline)
+    age = ((screened - visits["born"]).dt.days / 365.25).round(1)
+    # Of these answers only marital status changes, so a later one would tell of the future.
+    later = (visits["asked"] - baseline).dt.days > 90
+    return visits.assign(AGE=age.where(age.between(18, 120)), PTMARRY=visits["PTMARRY"].mask(later))
+
+
+def _demographics(table: Table, notes: Notes) -> pd.DataFrame:
+    """Each person's screening row, else their earliest."""
     table.require(table.first_of("PTDOB", "PTDOBYY"), "PTEDUCAT", *CATEGORIES)
     values = {
         "born": _births(table),
         "PTEDUCAT": read_measure(table, "PTEDUCAT", notes),
         **{name: read_category(table, name) for name in CATEGORIES},
     }
-    rows = read_patients(table)[["patient", "source_row"]].assign(**values)
-    rows["date"] = table.dates(table.first_of("VISDATE", "EXAMDATE"))
-    rows["later"] = ~table.convert("VISCODE", plain).isin(("sc", "v01", "4_sc"))
-    rows = rows.dropna(subset=list(values), how="all").sort_values(["later", "date", *values])
-    return rows.drop_duplicates("patient").set_index("patient")[list(values)]
+    codes = read_codes(table, table.first_of("VISDATE", "EXAMDATE"), notes)
+    later = ~(codes["code"].isin(SCREENING_CODES) | codes["translated"].isin(SCREENING_CODES))
+    rows = read_patients(table).assign(asked=codes["date"], later=later, **values)
+    rows = rows.dropna(subset=list(values), how="all").sort_values(["later", "asked", *values])
+    return rows.drop_duplicates("patient").set_index("patient")[["asked", *values]]
 
 
-def read_apoe(table: Table, notes: Notes) -> pd.Series:
+def _apoe(table: Table, notes: Notes) -> pd.Series:
     """Each person's number of e4 alleles."""
     table.require(*(["APGEN1", "APGEN2"] if table.has("APGEN1") else ["GENOTYPE"]))
     allele = {"2": 0, "3": 0, "4": 1, "-4": np.nan, "-1": np.nan}

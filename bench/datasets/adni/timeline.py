@@ -16,8 +16,12 @@ def make_timeline(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
 
     A column `months` in `rows` stands in for missing dates.
     """
-    enrolled = rows.groupby("patient")["rank"].transform("min") < SCREENING
-    notes.tally("People who were only screened, left out", rows["patient"][~enrolled].nunique())
+    planned = rows["scheduled"].notna() | rows["visit"].str.fullmatch(PHASE_CODE)
+    enrolled = rows["patient"].isin(rows["patient"][planned & (rows["rank"] < SCREENING)])
+    notes.tally(
+        "People with no scheduled visit after screening, left out",
+        rows["patient"][~enrolled].nunique(),
+    )
     rows = rows[enrolled].sort_values("rank", kind="stable")
     visits = rows.groupby(["patient", "visit"], as_index=False).first()
 
@@ -33,7 +37,7 @@ def make_timeline(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
         ~(visits["months"] > start) | visits.duplicated(["patient", "months"])
     )
     notes.tally(
-        "Visits without a month code that have no date of their own after baseline, left out",
+        "Visits with no month in their code and no date of their own after baseline, left out",
         misplaced.sum(),
     )
     visits = _schedule_by_date(visits[~misplaced].sort_values(["patient", "months"]), notes)

@@ -53,7 +53,7 @@ def parse_dates(cells: pd.Series, spelling: str | None = None) -> pd.Series:
             raise DateError(
                 cells.isin(best.index[other != best]),
                 "and no date in the column shows the order of day, month and year. "
-                "Write all dates as 2012-03-31",
+                "Write all dates as 2012-03-31 or, in a cohort.toml, set time.format",
             )
     days = best.dt.tz_localize(None).dt.normalize().astype("datetime64[s]")
     return days.reindex(cells).set_axis(cells.index)

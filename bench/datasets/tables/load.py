@@ -6,7 +6,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from bench.datasets.limits import MAX_ROWS
-from bench.datasets.tables.sheets import HEADER_ROWS, Sheet, key, read_sheets
+from bench.datasets.tables.sheets import HEADER_ROWS, Sheet, key, read_sheets, too_many_rows
 from bench.datasets.tables.table import Table
 from protocols.errors import InputError
 
@@ -62,7 +62,7 @@ def _collect(
         if len(row) < named or any(map(str.strip, row[len(header) :])):
             raise _ragged(place, len(row), len(header))
         if len(kept) == MAX_ROWS:
-            raise InputError(f"{sheet.name} has more than {MAX_ROWS:,} rows, the limit.")
+            raise too_many_rows(sheet.name)
         kept.append([row[i] for i in positions])
         places.append(place)
         widths.append(len(row))

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from bench.datasets.limits import MAX_PACKED_BYTES, MAX_TEXT_BYTES
+from bench.datasets.limits import MAX_PACKED_BYTES, MAX_ROWS, MAX_TEXT_BYTES
 from protocols.errors import InputError
 
 HEADER_ROWS = 30
@@ -32,6 +32,10 @@ class Sheet:
     semicolons: bool = False
 
 
+def too_many_rows(name: str) -> InputError:
+    return InputError(f"{name} has more than {MAX_ROWS:,} rows, the limit. Give one row a visit.")
+
+
 def read_sheets(path: Path, wanted: frozenset[str]) -> Iterator[Sheet]:
     """Each table in the file. Columns whose key is not `wanted` may be left blank."""
     if not path.is_file():
@@ -49,6 +53,8 @@ def read_sheets(path: Path, wanted: frozenset[str]) -> Iterator[Sheet]:
         )
     try:
         yield from reader(path, wanted)
+    except InputError:
+        raise
     except Exception as error:  # Each format's library has its own errors for a damaged file.
         raise InputError(f"Cannot read {path}: {error}. Save or download it again.") from None
 
@@ -88,7 +94,13 @@ def _workbook(path: Path, wanted: frozenset[str]) -> Iterator[Sheet]:
 
 
 def _parquet(path: Path, wanted: frozenset[str]) -> Iterator[Sheet]:
-    frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
+    from pyarrow.parquet import read_metadata
+
+    stored = read_metadata(path)
+    if stored.num_rows > MAX_ROWS:
+        raise too_many_rows(str(path))
+    names = [name for name in stored.schema.names if key(name) in wanted]
+    frame = pd.read_parquet(path, columns=names, dtype_backend="numpy_nullable")
     yield _frame(str(path), frame.reset_index(drop=not any(frame.index.names)), wanted)
 
 
