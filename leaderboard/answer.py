@@ -35,7 +35,8 @@ def headline(board: Board) -> str:
     better = verdicts.index[verdicts == BETTER].tolist()
     who = listing(better) if len(better) < 3 else count(len(better), "method")
     verb = "are" if len(better) > 1 else "is"
-    return f"{who or 'No method'} {verb} distinguishably better than {reference}."
+    metric = METRIC_NAMES[board.metric]
+    return f"{who or 'No method'} {verb} distinguishably better than {reference} in {metric}."
 
 
 def findings(board: Board) -> list[Finding]:
@@ -83,8 +84,8 @@ def _detectable(board: Board) -> Finding:
     if len(primary) > 1:
         alone = primary["detectable"].median()
         text += f" in the median comparison after Holm's correction, or {alone:.3f} without it"
-    remedy = "A larger cohort" if board.run.external else "A run with more --repeats"
-    return Finding(title, size, f"{text}. Smaller ones may be real but missed. {remedy} sees more.")
+    remedy = "More patients" if board.run.external else "More --repeats"
+    return Finding(title, size, f"{text}. Smaller ones may be real but missed. {remedy} add power.")
 
 
 def _untested(board: Board) -> Finding:

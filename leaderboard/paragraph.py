@@ -26,8 +26,8 @@ def _cohort(run: Run) -> str:
     elif grid := run.protocol.grid:
         task += f" up to month {grid[-1]:g}"
     return (
-        f"The data was {data}. Protocol {run.protocol.name} of dementia-bench kept "
-        f"{provenance.facts(run)['Patients']} patients{read}. {task}. "
+        f"Data: {data}. Protocol {run.protocol.name} of dementia-bench kept "
+        f"{count(sum(run.class_counts), 'patient')}{read}: {provenance.class_sizes(run)}. {task}. "
         + sentence(f"Imaging input: {run.imaging}")
     )
 

@@ -10,17 +10,18 @@ CHANGED, IMPORTED = "†", "‡"
 
 
 def facts(run: Run) -> dict[str, str]:
-    sizes = ", ".join(
-        f"{n:,} {name}" for name, n in zip(run.classes, run.class_counts, strict=True)
-    )
     folds = count(run.protocol.folds, "fold model" if run.external else "fold")
     return {
         "Data": run.source.name + (", external validation" if run.external else ""),
-        "Patients": f"{sum(run.class_counts):,} ({sizes})",
+        "Patients": f"{sum(run.class_counts):,} ({class_sizes(run)})",
         "Protocol": f"{run.protocol.name}, {count(run.repeats, 'repeat')} of {folds}",
         "Preset": presets(run),
         "Imaging": run.imaging,
     }
+
+
+def class_sizes(run: Run) -> str:
+    return ", ".join(f"{n:,} {name}" for name, n in zip(run.classes, run.class_counts, strict=True))
 
 
 def presets(run: Run) -> str:

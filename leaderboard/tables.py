@@ -59,27 +59,34 @@ def score_cell(scores: pd.Series, metric: str) -> Cell:
     return Cell(spread(mean, scores[f"{metric}_sd"]), mean)
 
 
-def difference_cell(found: pd.Series) -> Cell:
-    return Cell(interval(*found[["difference", "ci_low", "ci_high"]]), found["difference"])
-
-
-def leaderboard(board: Board, metrics: Sequence[str]) -> Table:
-    """The ranking metric and its test, then `metrics`."""
+def leaderboard(board: Board, metrics: Sequence[str], uncorrected: bool = True) -> Table:
+    """The ranking metric and its test, then `metrics`. `uncorrected` adds p beside Holm's."""
     tested = not board.primary.empty
     header = ["Method", metric_title(board, board.metric)]
-    header += ["Difference [95% CI]", "p Holm", "Verdict"] * tested
+    header += ["Difference [95% CI]", *["p"] * uncorrected, "p Holm", "Verdict"] * tested
     header += [metric_title(board, metric) for metric in metrics]
     rows = [
         [
             Cell(label(board.run, method), strong=method == board.run.reference),
             score_cell(scores, board.metric),
-            *(_test_cells(board, method) if tested else []),
+            *(_test_cells(board, method, uncorrected) if tested else []),
             *(score_cell(scores, metric) for metric in metrics),
         ]
         for method, scores in board.leaderboard.set_index("method").iterrows()
     ]
     notes = [spread_note(board), *[decision_note(board)] * tested]
     return Table("leaderboard", "Leaderboard", header, rows, notes)
+
+
+def all_metrics(board: Board) -> Table:
+    header = ["Method", *(metric_title(board, metric) for metric in board.metrics), "Fit seconds"]
+    rows = [
+        [Cell(label(board.run, method))]
+        + [score_cell(scores, metric) for metric in (*board.metrics, "fit_seconds")]
+        for method, scores in board.leaderboard.set_index("method").iterrows()
+    ]
+    note = f"{spread_note(board)} Lower is better for log loss, Brier and ECE."
+    return Table("all_metrics", "All metrics", header, rows, [note])
 
 
 def second_views(board: Board) -> Table:
@@ -105,9 +112,13 @@ def second_views(board: Board) -> Table:
     return Table("second_views", "The same differences by other tests", header, rows, notes)
 
 
-def _test_cells(board: Board, method: str) -> list[Cell]:
+def _test_cells(board: Board, method: str, uncorrected: bool) -> list[Cell]:
+    columns = [*["p"] * uncorrected, "p_holm"]
     if method == board.run.reference:
-        return [Cell(value=0), Cell(), Cell(REFERENCE, tone=REFERENCE)]
+        return [Cell(value=0), *(Cell() for _ in columns), Cell(REFERENCE, tone=REFERENCE)]
     found = board.primary.loc[method]
-    p, verdict = found["p_holm"], found["verdict"]
-    return [difference_cell(found), Cell(p_value(p), p), Cell(verdict, tone=verdict)]
+    return [
+        Cell(interval(*found[["difference", "ci_low", "ci_high"]]), found["difference"]),
+        *(Cell(p_value(p), p) for p in found[columns]),
+        Cell(found["verdict"], tone=found["verdict"]),
+    ]

@@ -35,7 +35,7 @@ def show(board: Board, console: Console) -> None:
 def _table(board: Board, width: int) -> Table:
     """As many of the other metrics as the terminal has room for."""
     room = max(width - _FIRST_WIDTH + _METRIC_WIDTH * 3 * board.primary.empty, 0) // _METRIC_WIDTH
-    source = tables.leaderboard(board, tables.other_metrics(board)[:room])
+    source = tables.leaderboard(board, tables.other_metrics(board)[:room], uncorrected=False)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for position, title in enumerate(source.header):
         table.add_column(Text(plain(title)), overflow="fold", no_wrap=position > 0)

@@ -14,6 +14,7 @@ from leaderboard import answer, escape, provenance, tables
 from leaderboard.board import Board
 from leaderboard.contents import contents
 from leaderboard.figures.differences import axis_limits
+from leaderboard.figures.export import export
 from leaderboard.paragraph import methods_paragraph
 from leaderboard.results import Results, Run
 
@@ -53,6 +54,7 @@ def write_report(results: Results, board: Board, folder: Path) -> list[Path]:
 
 def _files(results: Results, board: Board) -> dict[str, str | bytes | pd.DataFrame]:
     run, sections = board.run, contents(results, board)
+    pictures = export([figure for section in sections for figure in section.figures])
     shared = {
         "run": run,
         "stamp": provenance.stamp(run),
@@ -61,29 +63,29 @@ def _files(results: Results, board: Board) -> dict[str, str | bytes | pd.DataFra
         "findings": answer.findings(board),
         "paragraph": methods_paragraph(board),
         "sections": sections,
+        "pictures": pictures,
     }
 
     def render(template: str, **values: Any) -> str:
         return _ENVIRONMENTS[Path(template).suffix].get_template(template).render(shared | values)
 
     others = tables.other_metrics(board)
-    full = tables.leaderboard(board, others)
+    brief = tables.leaderboard(board, others[: 4 if board.primary.empty else 1])
     files: dict[str, str | bytes | pd.DataFrame] = {
         "scores.csv": board.scores,
         "comparisons.csv": board.comparisons,
         "leaderboard.csv": _described(board),
-        "leaderboard.md": render("leaderboard.md", table=full),
+        "leaderboard.md": render("leaderboard.md", table=tables.leaderboard(board, others)),
         "leaderboard.tex": render("table.tex", table=tables.leaderboard(board, others[:3])),
-        "leaderboard.html": render("page.html", table=full, **_page_values(board)),
+        "leaderboard.html": render("page.html", table=brief, **_page_values(board)),
         "report.tex": render("report.tex"),
         "report/methods.md": render("methods.md"),
         "report/methods.tex": render("methods.tex"),
         "report/not_run.csv": _not_run(run),
     }
+    for name, picture in pictures.items():
+        files |= {f"report/{name}.svg": picture.svg, f"report/{name}.pdf": picture.pdf}
     for section in sections:
-        for figure in section.figures:
-            files[f"report/{figure.name}.svg"] = figure.svg
-            files[f"report/{figure.name}.pdf"] = figure.pdf
         for table in section.tables:
             files[f"report/{table.name}.tex"] = render("table.tex", table=table)
         for name, numbers in section.numbers.items():
@@ -118,6 +120,7 @@ def _page_values(board: Board) -> dict[str, Any]:
         "absences": provenance.absences(run),
         "caveats": provenance.caveats(run),
         "rows": [run.rows[method] for method in board.ranking],
+        "all_metrics": tables.all_metrics(board),
         "bars": _bars(board),
     }
 

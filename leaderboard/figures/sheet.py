@@ -1,7 +1,5 @@
 """What all figures share: the style, the layout, and the foot that says where they came from."""
 
-import io
-import re
 import textwrap
 import warnings
 from collections.abc import Iterator
@@ -48,14 +46,13 @@ _STYLE = {
 
 @dataclass(frozen=True)
 class Drawing:
-    """`inline` is the SVG for the page, which shows the run's notes once, not under each figure."""
+    """`name` is the stem of its files."""
 
     name: str
     title: str
     caption: str
-    svg: str
-    pdf: bytes
-    inline: str
+    figure: Figure
+    height_above_notes: float
 
 
 @contextmanager
@@ -96,8 +93,8 @@ class Sheet:
         above: float = 0.25,
         below: float = 0.55,
     ) -> None:
-        stamp = textwrap.wrap(plain(provenance.stamp(run)), 165)
-        notes = textwrap.wrap(plain(" ".join(provenance.notes(run))), 165)
+        stamp = textwrap.wrap(plain(provenance.stamp(run)), 180)
+        notes = textwrap.wrap(plain(" ".join(provenance.notes(run))), 180)
         self.title, self.notes_height = title, _LINE * len(notes)
         self.foot = self.notes_height + _LINE * len(stamp) + 0.12
         rows = ceil(panels / columns)
@@ -136,14 +133,8 @@ class Sheet:
         self.figure.legend(handles, labels, loc="upper left", bbox_to_anchor=corner, ncols=columns)
 
     def finish(self, name: str, caption: str) -> Drawing:
-        svg, pdf = io.StringIO(), io.BytesIO()
-        self.figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator")))
-        self.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-        # Groups' ids repeat from figure to figure, and a page may not repeat an id.
-        body = svg.getvalue().partition("</metadata>")[2].replace('<g id="', '<g class="')
-        box = f"0 0 {WIDTH * 72} {(self.height - self.notes_height - 0.05) * 72:.1f}"
-        inline = f'<svg viewBox="{box}">' + re.sub(r"\s*\n\s*", " ", body)
-        return Drawing(name, self.title, caption, svg.getvalue(), pdf.getvalue(), inline)
+        height = self.height - self.notes_height - 0.05
+        return Drawing(name, self.title, caption, self.figure, height)
 
 
 def label_rows(axes: Axes, labels: list[str], x: float = -0.012, **look: Any) -> None:

@@ -1,5 +1,6 @@
 """Learning curves, score against training time, and the cohort funnel."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
@@ -24,6 +25,8 @@ from leaderboard.figures.sheet import (
 from leaderboard.results import Run
 from leaderboard.wording import METRIC_NAMES, count
 
+_CROWD = 12
+
 
 def learning(board: Board, losses: pd.DataFrame, steps: pd.DataFrame) -> Drawing:
     methods = [method for method in board.ranking if method in steps.index]
@@ -36,7 +39,7 @@ def learning(board: Board, losses: pd.DataFrame, steps: pd.DataFrame) -> Drawing
         columns=columns,
         sides=(0.5, 0.2),
         gaps=(0.45, 0.55),
-        above=0.15,
+        above=0.3,
         below=0.35,
     )
     by_method = losses.groupby("method")
@@ -66,29 +69,41 @@ def cost(board: Board) -> Drawing | None:
     if table.empty:
         return None
     seconds, scores = table["fit_seconds_mean"].clip(lower=0.001), table[f"{board.metric}_mean"]
-    key = [f"{rank + 1}  {name(run, method)}" for rank, method in table["method"].items()]
-    key_width, height = room_for(key), max(2.4, 0.135 * len(key))
-    sheet = Sheet(run, f"{metric} against training time", height=height, sides=(0.75, key_width))
-    (axes,) = sheet.axes
-    axes.set(xscale="log", xlabel="Seconds to fit one fold", ylabel=metric)
-    axes.set_xlim(
-        min(seconds.min() / 2, seconds.max() / 12), max(seconds.max() * 2, seconds.min() * 12)
-    )
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.minorticks_off()
-    axes.margins(y=0.08)
     # Rows are best first, so a row is unbeaten if all before it are slower.
-    unbeaten = seconds <= seconds.cummin()
-    axes.step(seconds[unbeaten], scores[unbeaten], where="pre", color=PALE, linewidth=1, zorder=0)
+    unbeaten = seconds < seconds.cummin().shift(fill_value=np.inf)
+    key = [f"{rank + 1}  {name(run, method)}" for rank, method in table["method"].items()]
+    views = {"": table.index}
+    if len(table) > _CROWD:
+        views["The better three quarters, enlarged"] = table.index[: len(table) * 3 // 4]
+    key_width = room_for(key) + 0.55
+    sheet = Sheet(
+        run,
+        f"{metric} against training time",
+        height=max(2.4, 0.14 * len(key) / len(views)),
+        panels=len(views),
+        sides=(0.75, key_width),
+        gaps=(0, 0.8),
+    )
+    middle = np.sqrt(seconds.min() * seconds.max())
+    span = max(2 * seconds.max() / middle, 10)
+    for axes, (title, ranks) in zip(sheet.axes, views.items(), strict=True):
+        axes.set(title=title, xscale="log", xlim=(middle / span, middle * span))
+        axes.set(xlabel="Seconds to fit one fold", ylabel=metric, ymargin=0.08)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
+        front = ranks[unbeaten[ranks]]
+        axes.step(seconds[front], scores[front], where="pre", color=PALE, linewidth=1, zorder=0)
+        for rank in ranks:
+            point, best = (seconds[rank], scores[rank]), unbeaten[rank]
+            layer = 3 + best - rank / len(board.ranking)
+            look = {"mfc": BLUE if best else "white", "mec": BLUE if best else GREY, "mew": 0.6}
+            axes.plot(*point, "o", ms=10, zorder=layer, **look)
+            centred = {"ha": "center", "va": "center_baseline", "size": 6, "zorder": layer}
+            axes.text(*point, str(rank + 1), color="white" if best else INK, **centred)
     for line, (rank, text) in enumerate(zip(table.index, key, strict=True)):
-        point, best = (seconds[rank], scores[rank]), unbeaten[rank]
-        look = {"mfc": BLUE if best else "white", "mec": BLUE if best else GREY, "mew": 0.6}
-        layer = 3 + best - rank / len(board.ranking)
-        axes.plot(*point, "o", ms=10, zorder=layer, gid=f"rank-{rank}", **look)
-        centred = {"ha": "center", "va": "center_baseline", "size": 6, "zorder": layer}
-        axes.text(*point, str(rank + 1), color="white" if best else INK, **centred)
-        place = (WIDTH - key_width + 0.2, sheet.top - 0.1 - 0.135 * line)
-        sheet.write(*place, text, size=7.5, color=BLUE if best else INK)
+        y, colour = sheet.top - 0.1 - 0.14 * line, BLUE if unbeaten[rank] else INK
+        sheet.write(WIDTH - key_width + 0.2, y, text, size=7.5, color=colour)
+        sheet.write(WIDTH - 0.15, y, f"{seconds[rank]:,.2f} s", size=7.5, color=colour, ha="right")
     caption = (
         "Numbers are ranks. A filled point has no method that is both faster and higher. Times are "
         "means over folds, without work that methods share, such as scan encoders; imported rows "
