@@ -11,7 +11,7 @@ from methods.neural.settings import Allowed
 
 REPORT_EVERY = 10
 SHARE = Allowed(0.01, 1)
-LIMITS = {
+LIMITS: dict[str, Allowed | tuple[Any, ...]] = {
     "max_rounds": Allowed(1, 100_000),
     "patience": Allowed(1),
     "learning_rate": Allowed(1e-6, 1),
@@ -122,7 +122,15 @@ class LightGBM(VectorMethod):
 
         parameters = self.settings.copy()
         rounds, patience = parameters.pop("max_rounds"), parameters.pop("patience")
-        parameters |= lightgbm_parameters(self.context.seed) | {"objective": "binary"}
+        parameters |= {
+            "seed": self.context.seed,
+            "num_threads": 1,
+            "deterministic": True,
+            "force_col_wise": True,
+            "bagging_freq": 1,
+            "verbosity": -1,
+            "objective": "binary",
+        }
         if classes > 2:
             parameters |= {"objective": "multiclass", "num_class": classes}
 
@@ -147,18 +155,6 @@ class LightGBM(VectorMethod):
         import lightgbm
 
         self.booster = lightgbm.Booster(model_str=path.read_text())
-
-
-def lightgbm_parameters(seed: int) -> dict[str, Any]:
-    """Quiet, repeatable, on one thread, and with bagging switched on."""
-    return {
-        "seed": seed,
-        "num_threads": 1,
-        "deterministic": True,
-        "force_col_wise": True,
-        "bagging_freq": 1,
-        "verbosity": -1,
-    }
 
 
 def _report(context: Context, rounds: int, loss: float) -> None:

@@ -18,7 +18,7 @@ SLOTS = 5
 
 
 def planted(
-    signal: Collection[Place] = ("scales",),
+    signal: Collection[str] = ("scales",),
     *,
     patients: int = 200,
     classes: int = 2,

@@ -10,7 +10,7 @@ import numpy as np
 
 from methods.contract import Range
 from methods.neural.method import NeuralMethod
-from methods.neural.settings import Allowed
+from methods.neural.settings import Allowed, Limits
 from methods.vectors import HistoryVector, Vector
 from protocols.patients import Labelled, Patients
 
@@ -26,7 +26,11 @@ class VectorNetwork(NeuralMethod):
     """A neural method whose batches hold the class's `vector` as `features`."""
 
     vector: ClassVar[type[Vector]] = HistoryVector
-    limits = {"width": Allowed(1, 4096), "blocks": Allowed(1, 32), "dropout": Allowed(0.0, 0.9)}
+    limits: ClassVar[Limits] = {
+        "width": Allowed(1, 4096),
+        "blocks": Allowed(1, 32),
+        "dropout": Allowed(0.0, 0.9),
+    }
 
     def fit_features(self, train: Labelled) -> None:
         self.encode = self.vector.fit(train.patients, self.context.cache)

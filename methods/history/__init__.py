@@ -2,6 +2,7 @@
 
 from methods.boosting import XGBoost
 from methods.estimator import Logistic
+from methods.history.ensemble import HistoryEnsemble
 from methods.vector_networks import TabM
 
 
@@ -27,4 +28,4 @@ class HistoryTabM(TabM):
     group = "history"
 
 
-METHODS = (HistoryLogistic, HistoryXGBoost, HistoryTabM)
+METHODS = (HistoryLogistic, HistoryXGBoost, HistoryTabM, HistoryEnsemble)

@@ -10,6 +10,8 @@ from methods.features import Scaler, StaticEncoder
 from methods.vectors.base import Vector
 from protocols.patients import Patients
 
+SCHEDULE_WIDTH = 10
+
 
 @dataclass(frozen=True)
 class LastVisitVector(Vector):

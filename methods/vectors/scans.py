@@ -9,45 +9,61 @@ import numpy as np
 from methods.cache import Arrays, cached
 from methods.features import Fitted
 from protocols.hashing import fingerprint
+from protocols.patients import Patients
 from protocols.streams import Measures, Stream, Volumes
 
 BLOCKS = (12, 14, 12)
 COMPONENTS = 8
+CHANGE_COMPONENTS = 16
 CHUNK_VOXELS = 2**22
 
 
 @dataclass(frozen=True)
 class ScanSummary(Fitted):
-    """Measures as they are; volumes as the principal components of their block averages.
+    """Measures as they are; volumes as a progression score, then their principal components.
 
-    `directions` has one row for each number of the summary, and for measures no columns.
+    `directions` has one row for each number of the summary, and one column a block of voxels.
     """
 
     directions: np.ndarray
 
     @classmethod
-    def fit(cls, stream: Stream | None, cache: Path | None) -> Self:
+    def fit(cls, stream: Stream | None, patients: Patients, cache: Path | None) -> Self:
         if stream is None or stream.available.sum() < 2:
             return cls(np.empty((0, 0)))
         if isinstance(stream, Measures):
             return cls(np.empty((len(stream.names), 0)))
+        owner, months = patients.owner[stream.available], patients.months[stream.available]
 
         def compute() -> Arrays:
-            return {"directions": _principal_directions(block_averages(stream, cache))}
+            blocks = block_averages(stream, cache)
+            progression = _progression(blocks, owner, months)
+            return {"directions": np.vstack([progression, _components(blocks, COMPONENTS)])}
 
-        key = fingerprint(stream, BLOCKS, COMPONENTS)
-        return cls(**cached(cache, f"scan-components-{key}", compute))
+        return cls(**cached(cache, _key("directions", stream, owner, months), compute))
 
-    def __call__(self, stream: Stream | None, visits: int, cache: Path | None) -> np.ndarray:
-        """(visits, numbers), NaN where there is no scan."""
-        summary = np.full((visits, len(self.directions)), np.nan)
-        if stream is not None and stream.available.any() and len(self.directions):
+    @property
+    def width(self) -> int:
+        return len(self.directions)
+
+    def __call__(self, stream: Stream | None, patients: Patients, cache: Path | None) -> np.ndarray:
+        """(visits, width), NaN where there is no scan."""
+        summary = np.full((len(patients.months), self.width), np.nan)
+        if stream is not None and stream.available.any() and self.width:
             summary[stream.available] = (
                 stream.values[stream.available]
                 if isinstance(stream, Measures)
-                else block_averages(stream, cache) @ self.directions.T
+                else self._project(stream, cache)
             )
         return summary
+
+    def _project(self, volumes: Volumes, cache: Path | None) -> np.ndarray:
+        def compute() -> Arrays:
+            return {
+                "summary": np.einsum("sb,db->sd", block_averages(volumes, cache), self.directions)
+            }
+
+        return cached(cache, _key("summary", volumes, self.directions), compute)["summary"]
 
 
 def block_averages(volumes: Volumes, cache: Path | None) -> np.ndarray:
@@ -55,7 +71,7 @@ def block_averages(volumes: Volumes, cache: Path | None) -> np.ndarray:
     store, rows = volumes.open(), volumes.rows[volumes.available]
     if cache is None:
         return _average(store, rows)
-    key = f"scan-blocks-{fingerprint(volumes.digest, BLOCKS)}"
+    key = _key("blocks", volumes.digest)
     everything = cached(cache, key, lambda: {"blocks": _average(store, np.arange(len(store)))})
     return everything["blocks"][rows]
 
@@ -78,8 +94,34 @@ def _pooling(voxels: int, blocks: int) -> np.ndarray:
     return (members / members.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
-def _principal_directions(blocks: np.ndarray) -> np.ndarray:
+def _progression(blocks: np.ndarray, owner: np.ndarray, months: np.ndarray) -> np.ndarray:
+    """The direction that best tells how much time lies between two scans of one patient.
+
+    Anatomy differs between people far more than disease changes it, so it fills the principal
+    components. Within a patient it cancels, and the regression discounts what merely fluctuates,
+    such as head position. No label is used, so training scans score like any others.
+    """
+    _, starts, counts = np.unique(owner, return_index=True, return_counts=True)
+    if counts.max() == 1:
+        return np.zeros(blocks.shape[1])
+
+    def within_patient(values: np.ndarray) -> np.ndarray:
+        means = np.add.reduceat(values, starts) / counts[:, None].astype(values.dtype)
+        return values - np.repeat(means, counts, axis=0)
+
+    changes = within_patient(blocks)
+    basis = _components(changes, min(CHANGE_COMPONENTS, len(blocks) - len(counts)))
+    weights, *_ = np.linalg.lstsq(changes @ basis.T, within_patient(months[:, None]), rcond=1e-4)
+    return weights[:, 0] @ basis
+
+
+def _components(blocks: np.ndarray, count: int) -> np.ndarray:
     from sklearn.decomposition import PCA
 
-    count = min(COMPONENTS, len(blocks) - 1, blocks.shape[1])
-    return PCA(count, svd_solver="randomized", random_state=0).fit(blocks).components_.astype(float)
+    count = min(count, len(blocks) - 1, blocks.shape[1])
+    return PCA(count, svd_solver="randomized", random_state=0).fit(blocks).components_
+
+
+def _key(kind: str, *inputs: object) -> str:
+    """This file is part of the key, so that an edit never meets what older code cached."""
+    return f"scan-{kind}-{fingerprint(Path(__file__).read_text('utf-8'), *inputs)}"

@@ -65,7 +65,7 @@ def saved(folder, estimator, **attributes):
         VotingClassifier([("a", GaussianNB()), ("b", LogisticRegression())], voting="soft"),
         make_pipeline(PCA(3), KNeighborsClassifier()),
         make_pipeline(PolynomialFeatures(), RandomForestClassifier(3)),
-        make_pipeline(SelectKBest(k=3), SplineTransformer(), LogisticRegression()),
+        make_pipeline(PCA(5), SelectKBest(k=3), SplineTransformer(), LogisticRegression()),
     ],
     ids=lambda estimator: type(estimator).__name__,
 )

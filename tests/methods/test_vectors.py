@@ -10,7 +10,7 @@ from methods.vectors import GridVector, HistoryVector, LastVisitVector, Schedule
 from methods.vectors.history import SLOPE_SHRINKAGE, summarise
 from methods.vectors.scans import ScanSummary, block_averages
 from protocols.patients import Patients
-from protocols.streams import Columns
+from protocols.streams import Columns, Volumes
 
 NAN = np.nan
 
@@ -88,7 +88,7 @@ def test_the_summary_equals_a_plain_calculation_for_each_patient(drawn):
         for h in drawn
     ]
     patients = people(*histories)
-    summary = summarise(patients, patients.scales.values)
+    summary = summarise(patients, patients.scales.values)._asdict()
     for position, history in enumerate(histories):
         _, months, values = history.astype(float).T
         blank = np.isnan(values).all()
@@ -106,17 +106,31 @@ def test_block_averages_are_plain_means_with_and_without_the_cache(tmp_path):
 
 
 def test_the_leading_component_of_planted_scans_is_the_lesion(tmp_path):
-    mri = planted(["mri"], patients=60, volumes=tmp_path).patients.mri
-    leading = np.abs(ScanSummary.fit(mri, None).directions[0])
+    patients = planted(["mri"], patients=60, volumes=tmp_path).patients
+    mri = patients.mri
+    leading = np.abs(ScanSummary.fit(mri, patients, None).directions[1])
     np.testing.assert_array_equal(leading > leading.max() / 2, lesion(mri.shape).ravel())
+
+
+def test_the_progression_score_tracks_slow_atrophy_under_far_larger_anatomy(tmp_path):
+    patients, rng, size = planted(patients=120).patients, np.random.default_rng(0), (8, 8, 8)
+    years = patients.months / 12
+    anatomy = rng.normal(size=(len(patients), *size))[patients.owner]
+    wobble = rng.normal(size=(len(years), 1, 1, 1)) * (lesion(size) + rng.normal(0, 0.2, size))
+    scans = anatomy + 0.3 * wobble - 0.05 * years[:, None, None, None] * lesion(size)
+    np.save(tmp_path / "scans.npy", (scans + rng.normal(0, 0.01, scans.shape)).astype(np.float16))
+    patients = replace(patients, mri=Volumes(tmp_path / "scans.npy", "", np.arange(len(years))))
+    train, new = patients.take(np.arange(80)), patients.take(np.arange(80, 120))
+    score = ScanSummary.fit(train.mri, train, None)(new.mri, new, None)[:, 0]
+    np.testing.assert_allclose(score[new.last] - score[new.first], new.months[new.last], atol=6)
 
 
 def test_folds_that_share_a_cache_do_not_share_components(tmp_path):
     one, other, _ = split(planted(["mri"], patients=40, volumes=tmp_path))
-    ScanSummary.fit(one.patients.mri, tmp_path)
+    ScanSummary.fit(one.patients.mri, one.patients, tmp_path)
     np.testing.assert_array_equal(
-        ScanSummary.fit(other.patients.mri, tmp_path).directions,
-        ScanSummary.fit(other.patients.mri, None).directions,
+        ScanSummary.fit(other.patients.mri, other.patients, tmp_path).directions,
+        ScanSummary.fit(other.patients.mri, other.patients, None).directions,
     )
 
 
