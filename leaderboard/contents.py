@@ -1,4 +1,4 @@
-"""What a run's report holds: its sections, their figures and tables, and the numbers behind them."""
+"""What a run's report holds: sections of figures and tables, and the numbers behind them."""
 
 from dataclasses import dataclass, field
 

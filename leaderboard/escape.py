@@ -12,8 +12,7 @@ _LATEX = {
     **{character: f"${character}$" for character in "<>|"},
     **{character: rf"\texttt{{\char{ord(character)}}}" for character in '"`^~'},
     "\\": r"$\backslash$",
-    "-": "-{}",
-    "\N{EN DASH}": "--",
+    "\N{EN DASH}": r"\textendash{}",
     "\N{MULTIPLICATION SIGN}": r"$\times$",
     "±": r"$\pm$",
     "†": r"$^\dagger$",
@@ -48,7 +47,9 @@ def markdown(text: object) -> str:
 
 def latex(text: object) -> str:
     """ASCII that pdfLaTeX sets without any package; a character it lacks shows as its code."""
-    return "".join(map(_latex_character, unicodedata.normalize("NFC", plain(text))))
+    escaped = "".join(map(_latex_character, unicodedata.normalize("NFC", plain(text))))
+    signed = re.sub(r"(?<![\w-])-(?=\d)", "$-$", escaped)
+    return re.sub("-(?=-)", "-{}", signed)
 
 
 def spreadsheet(value: object) -> object:
@@ -71,7 +72,8 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 def _latex_character(character: str) -> str:
     if character in _LATEX or character.isascii():
         return _LATEX.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
-    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
+    parts = unicodedata.normalize("NFD", character)
+    letter, mark = parts[0], parts[1:]
+    if letter.isascii() and letter.isalpha() and mark in _ACCENTS:
+        return f"\\{_ACCENTS[mark]}{{{letter}}}"
     return f"{{[U+{ord(character):04X}]}}"

@@ -38,10 +38,11 @@ def corrected_cases(results: Results, board: Board, pair: tuple[str, str]) -> Ta
             rows.append(list(map(Cell, story + _visits(*visits[predictions.ids[case]]))))
     header = ["Case", "True", pair[1], pair[0], "Follow-up; MRI", "Top MRI visits (weight)"]
     note = (
-        f"{pair[0]} is right for {count((right & ~was_right).sum(), 'patient')} whom {pair[1]} gets "
-        f"wrong, and wrong for {(~right & was_right).sum():,} whom it gets right. Of each class's "
-        "corrected patients with two or more scans, the one with the median gain in probability is "
-        "shown. Times are rounded to half years. Cases illustrate; they are no evidence."
+        f"{pair[0]} is right for {count((right & ~was_right).sum(), 'patient')} whom {pair[1]} "
+        f"gets wrong, and wrong for {(~right & was_right).sum():,} whom it gets right. Of each "
+        "class's corrected patients with two or more scans, the one with the median gain in "
+        "probability is shown. Times are rounded to half years. Cases illustrate; they are no "
+        "evidence."
     )
     return Table("corrected_cases", "Corrected cases", header, rows, [note])
 

@@ -56,11 +56,11 @@ def subgroups(run: Run, gains: pd.DataFrame, pair: tuple[str, str]) -> Drawing:
         axes.set_title(f"Δ {title}")
         axes.locator_params("x", nbins=4)
     caption = (
-        "Right of zero favours the model with MRI. The 95% intervals come from the patient bootstrap; "
-        "they ignore how the models vary with their training and are not corrected for the many "
-        f"groups, so they only suggest. Groups under {SMALLEST_GROUP} patients are left out, and so "
-        f"is a class with under {SMALLEST_CLASS} patients in a group; a group with one class has no "
-        "PR-AUC."
+        "Right of zero favours the model with MRI. The 95% intervals come from the patient "
+        "bootstrap; they ignore how the models vary with their training and are not corrected for "
+        f"the many groups, so they only suggest. Groups under {SMALLEST_GROUP} patients are left "
+        f"out, and so is a class with under {SMALLEST_CLASS} patients in a group; a group with one "
+        "class has no PR-AUC."
     )
     return sheet.finish("subgroups", caption)
 
@@ -98,8 +98,9 @@ def attention(
     third.ticklabel_format(axis="y", useOffset=False)
     sheet.legend([bars, even], ["the model, with a 95% interval over folds", "even attention"], 2)
     caption = (
-        "How each MRI visit attends to the patient's cognitive scales, for test patients with two or "
-        "more visits. The nearest visit is the scan's own. Diamonds show what the visit schedule alone "
-        "would give. Entropy is 1 when all visits count alike; whiskers span 90% of patients."
+        "How each MRI visit attends to the patient's cognitive scales, for test patients with two "
+        "or more visits. The nearest visit is the scan's own. Diamonds show what the visit "
+        "schedule alone would give. Entropy is 1 when all visits count alike; whiskers span 90% of "
+        "patients."
     )
     return sheet.finish("attention", caption)

@@ -6,9 +6,20 @@ import numpy as np
 import pandas as pd
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
+from matplotlib.ticker import MaxNLocator
 
 from leaderboard.analyses.maps import BrainMaps
-from leaderboard.figures.sheet import GREY, PALETTE, WIDTH, Drawing, Sheet, name, room_for, short
+from leaderboard.figures.sheet import (
+    GREY,
+    PALETTE,
+    WIDTH,
+    Drawing,
+    Look,
+    Sheet,
+    name,
+    room_for,
+    short,
+)
 from leaderboard.results import Run
 
 _MOST_MONTHS = 4
@@ -70,7 +81,7 @@ def brain(run: Run, method: str, stream: str, found: BrainMaps) -> Drawing:
         strength = np.nan_to_num(slices(maps[row, column]))
         overlay = colours.to_rgba(strength)
         overlay[..., 3] = np.sqrt(colours.norm(strength)) * 0.9
-        look = {"origin": "lower", "interpolation": "none"}
+        look: Look = {"origin": "lower", "interpolation": "none"}
         axes.imshow(backdrop, "gray", alpha=0.6, **look)
         axes.imshow(overlay, **look)
         axes.set(xticks=[], yticks=[], facecolor="black")
@@ -79,11 +90,11 @@ def brain(run: Run, method: str, stream: str, found: BrainMaps) -> Drawing:
         if column == 0:
             axes.set_ylabel(labels[row], rotation=0, ha="right", va="center")
     scale = sheet.add_axes(left + width * len(columns) + 0.1, sheet.top - height, 0.12, height)
-    sheet.figure.colorbar(colours, scale, label="Times the mean voxel").locator.set_params(nbins=3)
+    sheet.figure.colorbar(colours, scale, label="Times the mean", ticks=MaxNLocator(3))
     caption = (
         "The size of the gradient, at each voxel, of the attended features' evidence for the "
-        "predicted class. Means over the test patients called as each class, on their mean scan: an "
-        "axial and a coronal slice through the strongest voxel. A map shows what the model responds "
-        "to, which need not be where the disease is."
+        "predicted class. Means over the test patients called as each class, on their mean scan: "
+        "an axial and a coronal slice through the strongest voxel. A map shows what the model "
+        "responds to, which need not be where the disease is."
     )
     return sheet.finish(f"brain_{stream}", caption)

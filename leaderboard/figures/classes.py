@@ -15,6 +15,7 @@ from leaderboard.figures.sheet import (
     PALETTE,
     WIDTH,
     Drawing,
+    Look,
     Sheet,
     name,
     room_for,
@@ -45,7 +46,7 @@ def curves(board: Board) -> Drawing | None:
     classes = [c for c in ranked_classes(len(run.classes)) if 0 < shares[c] < 1]
     if not classes:
         return None
-    looks = {
+    looks: dict[str, Look] = {
         method: {"color": colour, "linestyle": dashes, "linewidth": 1.3, "zorder": 3}
         for method, colour, dashes in zip(
             highlighted(board), (INK, *PALETTE), _DASHES, strict=False
@@ -83,8 +84,8 @@ def curves(board: Board) -> Drawing | None:
     sheet.legend([handles[method] for method in shown], labels, 3)
     caption = (
         "Each class against the rest. ROC and precision-recall curves are means over folds; "
-        "calibration pools the test patients in bins of equal size. The thin straight line is chance, "
-        "or perfect calibration."
+        "calibration pools the test patients in bins of equal size. The thin straight line is "
+        "chance, or perfect calibration."
     )
     return sheet.finish("curves", caption)
 
@@ -103,7 +104,7 @@ def confusions(board: Board) -> Drawing:
     (axes,) = sheet.axes
     axes.set(xlim=(-0.5, columns * step[0] - 0.5), ylim=(rows * step[1] - 1.3, -1.3))
     axes.set_axis_off()
-    centred = {"ha": "center", "va": "center", "size": 7}
+    centred: Look = {"ha": "center", "va": "center", "size": 7}
     for rank, method in enumerate(board.ranking):
         x = np.arange(size) + rank % columns * step[0]
         y = np.arange(size) + rank // columns * step[1]
@@ -113,12 +114,12 @@ def confusions(board: Board) -> Drawing:
         axes.text(x.mean(), y[0] - 0.82, name(run, method, letters), **centred)
         for (row, column), amount in np.ndenumerate(counts):
             colour = "white" if shares[row, column] > 0.62 else INK
-            axes.text(x[column], y[row], f"{amount:,.0f}", color=colour, **centred)
+            axes.text(x.item(column), y.item(row), f"{amount:,.0f}", color=colour, **centred)
         for label, text in enumerate(classes):
             if rank + columns >= len(board.ranking):
                 axes.text(x[label], y[-1] + 0.85, short(text, int(cell / 0.055)), **centred)
             if rank % columns == 0:
-                axes.text(-0.6, y[label], text, **centred | {"ha": "right"})
+                axes.text(-0.6, y[label], text, ha="right", va="center", size=7)
     caption = (
         "Test patients, each called as the likeliest class, averaged over repeats or fold models. "
         "Shading is the share of the row."

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
+from matplotlib.colors import ListedColormap
 
 from leaderboard.answer import decision_note
 from leaderboard.board import BETTER, UNCLEAR, UNTESTABLE, WORSE, Board
@@ -88,7 +89,7 @@ def matrix(board: Board) -> Drawing:
     grid = np.full((size, size), np.nan)
     grid[row, column], grid[column, row] = pairs["difference"], -pairs["difference"]
     limit = min(pairs["difference"].max(), 4 * pairs["difference"].median()) or 0.01
-    colours = colormaps["RdBu"].from_list("pale", colormaps["RdBu"](np.linspace(0.2, 0.8, 11)), 11)
+    colours = ListedColormap(colormaps["RdBu"](np.linspace(0.2, 0.8, 11)))
     ranks = np.arange(size)
     mesh = axes.pcolormesh(ranks, ranks, grid, cmap=colours, vmin=-limit, vmax=limit)
     bar = min(side, 2.5)
@@ -103,7 +104,7 @@ def matrix(board: Board) -> Drawing:
         handles += axes.plot(x, y + 0.25 * numbered, "o", c=INK, mfc=face, ms=3.2, mew=0.5)
     for y, x in np.argwhere(np.isfinite(grid)) if numbered else ():
         axes.text(x, y, f"{grid[y, x]:+.3f}", ha="center", va="center", size=7.5)
-    for rank in ranks:
+    for rank in range(size):
         axes.text(
             rank, size - 0.35, str(rank + 1), ha="center", va="top", size=8 if numbered else 6
         )
@@ -113,6 +114,7 @@ def matrix(board: Board) -> Drawing:
     sheet.legend(handles, [corrected, f"p < {ALPHA} only before it"], 2)
     caption = (
         "Methods are numbered by rank. All pairs form one family for Holm's correction, so this "
-        "view is stricter than the comparisons with the reference. Blue means that the row is ahead."
+        "view is stricter than the comparisons with the reference. Blue means that the row is "
+        "ahead."
     )
     return sheet.finish("pairs", caption)

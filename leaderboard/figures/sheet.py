@@ -21,6 +21,7 @@ BLUE, VERMILION, GREEN, ORANGE, PINK, SKY = PALETTE = (
     *("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"),
 )
 INK, GREY, PALE = "#1c2733", "#66727f", "#cfd6dd"
+Look = dict[str, Any]  # keyword arguments of an artist
 WIDTH = 9  # inches, like all lengths here
 _LINE, _LETTER, _LONGEST_NAME = 0.125, 0.068, 36
 _STYLE = {
@@ -141,6 +142,6 @@ def label_rows(axes: Axes, labels: list[str], x: float = -0.012, **look: Any) ->
     """One text a row, top first. Far cheaper than ticks."""
     axes.set(ylim=(len(labels) - 0.4, -0.6), yticks=[])
     axes.spines["left"].set_visible(False)
-    place = {"ha": "right" if x < 0 else "left", "va": "center"} | look
+    place: Look = {"ha": "right" if x < 0 else "left", "va": "center"} | look
     for row, text in enumerate(labels):
         axes.text(x, row, text, transform=axes.get_yaxis_transform(), **place)

@@ -16,6 +16,7 @@ from leaderboard.figures.sheet import (
     VERMILION,
     WIDTH,
     Drawing,
+    Look,
     Sheet,
     label_rows,
     name,
@@ -51,7 +52,7 @@ def learning(board: Board, losses: pd.DataFrame, steps: pd.DataFrame) -> Drawing
         converged = steps.loc[method, "converged"]
         axes.axvline(converged, color=VERMILION, linewidth=0.9, linestyle="--")
         axes.set_title(name(board.run, method, 140 // columns), size=7.5, pad=11)
-        look = {"transform": axes.transAxes, "ha": "center", "size": 6.5, "color": GREY}
+        look: Look = {"transform": axes.transAxes, "ha": "center", "size": 6.5, "color": GREY}
         axes.text(0.5, 1.03, f"converges at {converged:.0f}", **look)
         axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
         axes.yaxis.set_major_locator(MaxNLocator(2, steps=[1, 2, 5]))
@@ -96,9 +97,13 @@ def cost(board: Board) -> Drawing | None:
         for rank in ranks:
             point, best = (seconds[rank], scores[rank]), unbeaten[rank]
             layer = 3 + best - rank / len(board.ranking)
-            look = {"mfc": BLUE if best else "white", "mec": BLUE if best else GREY, "mew": 0.6}
+            look: Look = {
+                "mfc": BLUE if best else "white",
+                "mec": BLUE if best else GREY,
+                "mew": 0.6,
+            }
             axes.plot(*point, "o", ms=10, zorder=layer, **look)
-            centred = {"ha": "center", "va": "center_baseline", "size": 6, "zorder": layer}
+            centred: Look = {"ha": "center", "va": "center_baseline", "size": 6, "zorder": layer}
             axes.text(*point, str(rank + 1), color="white" if best else INK, **centred)
     for line, (rank, text) in enumerate(zip(table.index, key, strict=True)):
         y, colour = sheet.top - 0.1 - 0.14 * line, BLUE if unbeaten[rank] else INK
