@@ -1,6 +1,8 @@
 """Simulated brains: the template, bent to each person and changed by age and disease.
 
-Effect sizes are round figures for Alzheimer's dementia (severity 1) against health (severity 0).
+Disease takes the share of each region that it takes from the simulated table's measures, so both
+forms of a stream show one brain. Dementia and health lie about 0.4 apart in severity, which already
+varies with a person's build.
 """
 
 from dataclasses import dataclass
@@ -14,7 +16,7 @@ from bench.imaging.template import FLUID, GREY, fdg_template, template
 
 @dataclass(frozen=True)
 class Change:
-    """The share of a tissue or its uptake that is lost, and its spread between people."""
+    """The share of a tissue or its uptake lost at severity 1 or a year, and its own spread."""
 
     by_disease: float
     per_year: float
@@ -22,10 +24,10 @@ class Change:
 
 
 CHANGES = {
-    "medial_temporal": Change(0.25, 0.008, 0.11),
-    "cortex": Change(0.05, 0.004, 0.05),
-    "ventricle_wall": Change(0.12, 0.010, 0.15),
-    "temporoparietal": Change(0.18, 0.002, 0.08),
+    "medial_temporal": Change(0.48, 0.002, 0.04),
+    "cortex": Change(0.14, 0.003, 0.04),
+    "ventricle_wall": Change(0.30, 0.005, 0.12),
+    "temporoparietal": Change(0.37, 0.001, 0.04),
 }
 REFERENCE_AGE = 73
 # Centres in the right hemisphere, mirrored to the left, and radii: millimetres of MNI space.
