@@ -95,7 +95,7 @@ def cached(path: Path, device: str, jobs: int) -> None:
 
 def end_to_end(path: Path, device: str, jobs: int, patients: int | None) -> None:
     on_cpu = device == "cpu"
-    work = Work(patients or (4 if on_cpu else 200), 1, 1 if on_cpu else 3, device, FULL_SIZE)
+    work = Work(patients or (4 if on_cpu else 100), 1, 1 if on_cpu else 10, device, FULL_SIZE)
     plain = theirs(path, work)
     fast = seconds, _, scans = ours(path, replace(work, folds=jobs), [at_attn.ATAttn], jobs)
     row(f"`at_attn` end to end, {work.patients} patients, {scans} training scans", plain, fast)

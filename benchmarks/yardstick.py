@@ -39,7 +39,7 @@ class Work:
     def warm_up(self) -> "Work":
         """A little of the same, so that neither side is timed loading libraries."""
         small = (8, 8, 8) if self.shape and self.device == "cpu" else self.shape
-        return replace(self, patients=min(self.patients, 40), folds=1, epochs=1, shape=small)
+        return replace(self, patients=min(self.patients, 25), folds=1, epochs=1, shape=small)
 
 
 def load(path: Path) -> ModuleType:

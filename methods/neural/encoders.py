@@ -7,14 +7,15 @@ from contextlib import contextmanager, nullcontext
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from methods.contract import Settings
 from methods.med3d import trunk, weights
+from methods.neural.batch import read_scans
 
 # Med3D keeps about 160 bytes a voxel for its backward pass: 40 scans of 96x112x96 take 7 GB.
 VOXELS_AT_ONCE = 40 * 96 * 112 * 96
+VOXELS_A_READ = 2_000_000
 
 
 class Centred(nn.Module):
@@ -37,34 +38,23 @@ class Centred(nn.Module):
         return (scans - self.mean).div_(self.spread)
 
 
-class SmallEncoder(nn.Module):
-    """Two strided convolutions over a registered scan's difference from the training mean.
+class SmallEncoder(nn.Sequential):
+    """A strided convolution, whose map is flattened, not averaged: atrophy is a matter of where."""
 
-    The map is flattened, not averaged, since atrophy is a matter of where.
-    """
-
-    WIDTH = 32
-    MAP = (4, 4, 4)
+    WIDTH, CHANNELS, PATCH, LONGEST_MAP = 32, 16, 4, 8
 
     def __init__(self, shape: tuple[int, ...]) -> None:
-        super().__init__()
-        patch = [min(4, side) for side in shape]
-        self.convolutions = nn.Sequential(
+        x, y, z = patch = [min(self.PATCH, side) for side in shape]
+        sides = [side // step for side, step in zip(shape, patch, strict=True)]
+        kept = [min(side, self.LONGEST_MAP) for side in sides]
+        super().__init__(
             Centred(shape),
-            nn.Conv3d(1, 16, patch, patch),  # type: ignore[arg-type]
-            nn.GELU(),
-            nn.Conv3d(16, 16, 3, 2, 1),
-            nn.GELU(),
+            nn.Conv3d(1, self.CHANNELS, (x, y, z), stride=(x, y, z)),
+            nn.ReLU(),
+            nn.Identity() if kept == sides else nn.AdaptiveAvgPool3d((kept[0], kept[1], kept[2])),
+            nn.Flatten(),
+            nn.Linear(self.CHANNELS * math.prod(kept), self.WIDTH),
         )
-        sides = [(side // step + 1) // 2 for side, step in zip(shape, patch, strict=True)]
-        self.map = tuple(map(min, sides, self.MAP))
-        self.embed = nn.Sequential(nn.Dropout(0.2), nn.Linear(16 * math.prod(self.map), self.WIDTH))
-
-    def forward(self, scans: Tensor) -> Tensor:
-        maps = self.convolutions(scans)
-        if maps.shape[2:] != self.map:
-            maps = F.adaptive_avg_pool3d(maps, self.map)
-        return self.embed(maps.flatten(1))
 
 
 def encoder_width(settings: Settings) -> int:
@@ -105,6 +95,16 @@ def encode(encoder: nn.Module, scans: Tensor) -> Tensor:
         for part in early
     ]
     return torch.cat([*embeddings, encoder(last)])
+
+
+@torch.no_grad()
+def encode_stored(
+    encoder: nn.Module, store: np.ndarray, rows: np.ndarray, device: torch.device
+) -> Tensor:
+    """Embed those rows of a store, a few at a time and without gradients."""
+    size = math.ceil(VOXELS_A_READ / store[0].size)
+    parts = np.split(rows, range(size, len(rows), size))
+    return torch.cat([encoder(read_scans(store, part, device)) for part in parts])
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from methods.neural.batch import read_scans
-from methods.neural.embeddings import ENCODER_TRAINING
+from methods.neural.committee import MEMBER_TRAINING, MEMBERS
 from methods.neural.encoders import encoder_width, new_encoder
 from methods.neural.model import Model
 from methods.neural.seeding import seeded
@@ -51,7 +51,7 @@ def estimate_seconds(
             elif frozen:
                 seconds[f"pretrained {name} embeddings"] = each * len(stream.open())
             else:
-                epochs = ENCODER_TRAINING["max_epochs"]
+                epochs = MEMBER_TRAINING["max_epochs"] * (MEMBERS - 1 + FORWARD_SHARE)
                 seconds[f"{name} encoder"] = epochs * each * stream.available.sum()
         steps = math.ceil(len(train) / settings["batch_size"])
         seconds["fit"] += passes * steps * _seconds_a_step(method, train, volumes, width)

@@ -54,7 +54,7 @@ class Inputs:
                     if is_pretrained(settings)
                     else FoldFitted.fit(settings, context, stream, train)
                 )
-            inputs.scalers[name] = Scaler.fit(inputs._numbers(name, stream))
+            inputs.scalers[name] = Scaler.fit(inputs._numbers(name, stream, training=True))
         return inputs
 
     @property
@@ -75,7 +75,7 @@ class Inputs:
                 )
         return streams
 
-    def per_visit(self, patients: Patients) -> Arrays:
+    def per_visit(self, patients: Patients, training: bool) -> Arrays:
         visits, streams = len(patients.months), self.streams_of(patients)
         fields = {
             "seen": np.ones(visits, bool),
@@ -88,12 +88,13 @@ class Inputs:
             fields[f"has_{name}"] = stream.available if stream else np.zeros(visits, bool)
             fields[name] = np.zeros((visits, scaler.width if scaler else 0), np.float32)
             if scaler and stream:
-                fields[name][stream.available] = scaler(self._numbers(name, stream))
+                fields[name][stream.available] = scaler(self._numbers(name, stream, training))
         return fields
 
-    def _numbers(self, name: str, stream: Stream) -> np.ndarray:
+    def _numbers(self, name: str, stream: Stream, training: bool) -> np.ndarray:
         if isinstance(stream, Volumes):
-            return self.embedders[name](stream)
+            embedder = self.embedders[name]
+            return embedder.of_training(stream) if training else embedder(stream)
         return stream.values[stream.available]
 
     def state(self) -> Arrays:

@@ -63,7 +63,8 @@ class Model:
         return model
 
     def problem(self, train: Labelled, validation: Labelled) -> Problem:
-        batches, held_out = self.batches(train.patients), self.batches(validation.patients)
+        batches = self.batches(train.patients, training=True)
+        held_out = self.batches(validation.patients)
         labels = as_tensor(train.labels, self.device).long()
 
         def losses(patients: Tensor) -> Losses:
@@ -81,7 +82,7 @@ class Model:
             cuda_graph=self.method.cuda_graph and not self.encoders,
         )
 
-    def batches(self, patients: Patients) -> Batches:
+    def batches(self, patients: Patients, training: bool = False) -> Batches:
         patients = self.method.view(patients)
         streams, scans = self.inputs.streams_of(patients), {}
         for name, encoder in self.encoders.items():
@@ -94,8 +95,8 @@ class Model:
             "static": self.inputs.static(patients.static),
             "features": self.method.features(patients),
         }
-        fields = Fields(patients.counts, self.inputs.per_visit(patients), per_patient, scans)
-        return Batches(fields, self.device)
+        per_visit = self.inputs.per_visit(patients, training)
+        return Batches(Fields(patients.counts, per_visit, per_patient, scans), self.device)
 
     def each_batch(self, patients: Patients) -> Iterator[Batch]:
         """The patients in order, some at a time, with no gradient through their scans."""

@@ -2,11 +2,14 @@
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from methods.at_attn import METHODS as ATTENTION
 from methods.at_attn import ATAttn, ClinicalOnly
 from methods.contract import Context
 from methods.fusion import METHODS as FUSION
+from methods.fusion import ScaleOnly
+from methods.neural.embeddings import FoldFitted
 from methods.planted import planted
 from tests.methods.neural.helpers import auc, fitted
 
@@ -42,3 +45,25 @@ def test_an_encoder_fitted_on_noise_does_not_drown_the_scales(tmp_path):
     fused, clinical = (auc(fitted(m, train, validation), test) for m in (ATAttn, ClinicalOnly))
     assert clinical > 0.8
     assert fused > clinical - 0.05
+
+
+def test_training_scans_get_scores_no_better_than_new_scans_would(tmp_path):
+    data = planted([], patients=600, streams=["mri"], shape="one-visit", volumes=tmp_path)
+    scans = data.patients.mri
+    embedder = FoldFitted.fit(ATAttn.preset("quick"), Context(), scans, data)
+    assert roc_auc_score(data.labels, embedder(scans)[:, 1]) > 0.7
+    assert roc_auc_score(data.labels, embedder.of_training(scans)[:, 1]) == CHANCE
+
+
+@pytest.mark.parametrize("method", [ClinicalOnly, ScaleOnly])
+def test_the_clinical_variants_stage_real_paquid_patients(method, shared_data):
+    from bench.datasets.read import read_study
+    from protocols.folds import make_folds
+    from protocols.protocol import load_protocol
+    from protocols.task import make_task
+
+    cohort = read_study(shared_data / "paquid" / "paquid.csv").cohort
+    data = make_task(cohort, load_protocol("paquid5fold"), 0).data
+    assert method.lacks(data.patients) is None
+    train, validation, test = make_folds(data, 0)[0].split(data)
+    assert auc(fitted(method, train, validation), test) > 0.85

@@ -77,7 +77,7 @@ def test_gradients_reach_the_voxels_behind_a_batch(parts, mode):
     scans = read_scans(mri.open(), mri.rows[mri.available], CPU).requires_grad_()
     rows, batch = method.model.scan_encoder("mri")(scans), whole_batch(method, parts[2].patients)
     torch.testing.assert_close(rows, batch.mri[batch.has_mri], atol=1e-4, rtol=1e-4)
-    assert torch.autograd.grad(rows.sum(), scans)[0].abs().sum() > 0
+    assert torch.autograd.grad(rows[:, 0].sum(), scans)[0].abs().sum() > 0
 
 
 def test_methods_share_one_encoder_a_fold_and_it_matters_not_who_fits_it(
@@ -85,8 +85,8 @@ def test_methods_share_one_encoder_a_fold_and_it_matters_not_who_fits_it(
 ):
     train, validation, test = parts
     alone = fitted(ATAttn, train, validation, max_epochs=2)
-    fits, fit = [], embeddings._fit_encoder
-    monkeypatch.setattr(embeddings, "_fit_encoder", lambda *a: fits.append(a) or fit(*a))
+    fits, fit = [], embeddings.fit_committee
+    monkeypatch.setattr(embeddings, "fit_committee", lambda *a: fits.append(a) or fit(*a))
     fitted(ConcatFusion, train, test, Context(seed=7, cache=tmp_path), max_epochs=1, batch_size=4)
     second = fitted(ATAttn, train, validation, Context(cache=tmp_path), max_epochs=2)
     assert len(fits) == 1
