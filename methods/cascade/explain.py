@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from methods.cache import Arrays
 from methods.cascade.network import CascadeNet
 from methods.neural.batch import Batch, read_scans
-from methods.neural.embeddings import VOXELS_A_READ
+from methods.neural.encoders import VOXELS_A_READ
 from methods.neural.model import Model
 from protocols.patients import Patients
 from protocols.streams import Volumes
