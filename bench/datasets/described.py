@@ -85,6 +85,8 @@ def _patients(table: Table, name: str) -> pd.Series:
     def patient(cell: str) -> str:
         if plain(cell) in ("total", "totals", "sum", "mean", "average"):
             raise ValueError("which is a summary and no patient. Remove the row")
+        if not cell.isprintable():
+            raise ValueError("which holds an invisible character. Type the id again")
         if re.fullmatch(r"\d[.,]\d+E\+\d+", cell):
             raise ValueError("an id that a spreadsheet has rounded. Save the column as text")
         return re.sub(r"^(\d+)[.,]0$", r"\1", unicodedata.normalize("NFC", cell))

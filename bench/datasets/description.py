@@ -24,7 +24,8 @@ class Time(Strict):
     def _format_is_for_dates(self) -> Self:
         if self.format and self.unit != "date":
             raise ValueError("format goes with unit = 'date'")
-        if self.format and not re.fullmatch(r"([^%]*%[dmYybBHMSf]){2,}[^%]*", self.format):
+        fields = Counter(re.findall("%(.?)", self.format or "%Y%m"))
+        if len(fields) < 2 or max(fields.values()) > 1 or not fields.keys() <= {*"dmYybBHMSf"}:
             raise ValueError("format must be a pattern such as %d/%m/%Y")
         return self
 
@@ -52,7 +53,7 @@ class Paths(Strict):
 class Description(Strict):
     table: str
     name: str = "Own table"
-    patient: str
+    patient: str = Field(min_length=1)
     time: Time
     scheduled: str | None = None
     diagnosis: Diagnosis

@@ -107,6 +107,7 @@ def _sessions(bids: Path, need_diagnoses: bool, notes: Notes) -> pd.DataFrame:
     subjects = [path.parent.name for path, t in zip(paths, tables, strict=True) for _ in t.places]
     table = Table.stack(f"{bids}/sub-*/*_sessions.tsv", tables, _SESSION_COLUMNS)
     table.require("adas11", "adas13", "ravlt_immediate")
+    table.refuse(table.text("session_id").isna(), "session_id", "but every row needs one")
     folders = Table(table.name, [], [("the folder", subjects)], table.places)
 
     values = pd.DataFrame({n: read_measure(table, n, notes, c) for n, c in SESSION.items()})
@@ -129,6 +130,8 @@ def _sessions(bids: Path, need_diagnoses: bool, notes: Notes) -> pd.DataFrame:
 def _visit_code(session: str) -> str:
     """`ses-M006`, and `ses-M06` before Clinica 0.7.4, are m6."""
     label = plain(session).removeprefix("ses-")
+    if not re.fullmatch(r"[a-z0-9]+", label):
+        raise ValueError("which is no session label. Write it as ses-M006")
     if month := re.fullmatch(r"m(\d+)", label):
         return f"m{int(month[1])}" if int(month[1]) else "bl"
     return label

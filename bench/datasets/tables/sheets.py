@@ -89,7 +89,8 @@ def _workbook(path: Path, wanted: frozenset[str]) -> Iterator[Sheet]:
     with path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
     for name in book.sheet_names:
-        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        rows = sheet.to_python(skip_empty_area=False)
         yield Sheet(f"{path}, sheet {name!r}", ([*map(_as_text, row)] for row in rows))
 
 

@@ -60,7 +60,7 @@ class Table:
 
     def require(self, *names: str) -> None:
         if missing := [name for name in names if not self.has(name)]:
-            close = get_close_matches(missing[0], [n for n in self.header if n not in names], 1)
+            close = get_close_matches(missing[0], [n for n in self.header if not self.has(n)], 1)
             hint = f" Is {missing[0]} its {close[0]!r}?" if close else ""
             raise InputError(
                 f"{self.name} has no column {', '.join(missing)}.{hint} Add or rename the column, "
