@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from protocols.patients import Patients
 if TYPE_CHECKING:
     from torch import nn
 
+    from methods.at_attn.network import Network
     from methods.neural.batch import Sizes
 
 
@@ -35,7 +36,8 @@ class _Variant(SequenceMethod):
         "heads": Allowed(1),
         "time_bias": ("penalty", "decay", "none"),
         "tau_years": Allowed(0.01, 1000),
-    } | dict.fromkeys(["learn_tau", "shuffle_time", "gate", "shortcut", "symmetric"], SWITCH)
+        **dict.fromkeys(["learn_tau", "shuffle_time", "gate", "shortcut", "symmetric"], SWITCH),
+    }
 
     def prepare(self, patients: Patients) -> Settings:
         facts = super().prepare(patients)
@@ -60,7 +62,8 @@ class _WithMri(_Variant):
     explains: ClassVar[bool] = False
 
     def explain(self, patients: Patients) -> dict[str, np.ndarray]:
-        return self.model.per_visit(patients, self.model.network.explain) if self.explains else {}
+        network = cast("Network", self.model.network)
+        return self.model.per_visit(patients, network.explain) if self.explains else {}
 
 
 class ATAttn(_WithMri):

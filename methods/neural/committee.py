@@ -24,7 +24,7 @@ from protocols.streams import Volumes
 
 MEMBERS = 3
 # Not a method's own settings, or methods could not share the committee.
-MEMBER_TRAINING = TRAINING | {
+MEMBER_TRAINING: Settings = TRAINING | {
     "max_epochs": 5,
     "batch_size": 64,
     "learning_rate": 5e-4,

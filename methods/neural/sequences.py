@@ -1,8 +1,11 @@
 """What AT-Attn and the fusion baselines declare alike, so that they compete on equal terms."""
 
-from methods.contract import Range
+from methods.contract import Range, Settings
+from methods.med3d.weights import PRETRAINED, RANDOM
 from methods.neural.method import NeuralMethod
 from methods.neural.settings import SWITCH, Allowed
+from protocols.errors import InputError
+from protocols.patients import Patients
 
 
 class SequenceMethod(NeuralMethod):
@@ -14,7 +17,7 @@ class SequenceMethod(NeuralMethod):
     )
     cuda_graph = True
     defaults = {"width": 256, "dropout": 0.1, "change_and_time": True, "static": True}
-    quick = {"width": 32}
+    quick = {"width": 32, "max_epochs": 20}
     limits = {
         "width": Allowed(2, 4096),
         "dropout": Allowed(0.0, 0.95),
@@ -22,3 +25,12 @@ class SequenceMethod(NeuralMethod):
         "static": SWITCH,
     }
     space = NeuralMethod.space | {"width": (32, 64, 128, 256), "dropout": Range(0.0, 0.5)}
+
+    def prepare(self, patients: Patients) -> Settings:
+        weights = self.settings.get("weights", PRETRAINED)
+        if weights not in (PRETRAINED, RANDOM) and self.settings["encoder"] == "small":
+            raise InputError(
+                f"{self.name}.weights names Med3D weights, which the small encoder cannot use. "
+                f"Add --set {self.name}.encoder=med3d, or use --preset paper."
+            )
+        return super().prepare(patients)

@@ -133,6 +133,8 @@ def test_end_to_end_starts_from_the_pretrained_weights_and_moves_them(few, med3d
 def test_missing_weights_are_an_error_unless_a_random_start_is_asked_for(few, tmp_path):
     with pytest.raises(InputError, match="'random'"):
         make(ATAttn, encoder="med3d", weights=str(tmp_path / "no.pth")).prepare(few[0].patients)
+    with pytest.raises(InputError, match="the small encoder cannot use"):
+        make(ATAttn, weights="resnet.pth").prepare(few[0].patients)
     assert make(ATAttn, encoder="med3d", weights="random").prepare(few[0].patients) == {}
 
 
