@@ -69,11 +69,10 @@ class Image:
 
 @dataclass(frozen=True)
 class Aligned:
-    """A scan on the MNI grid. `to_scan` maps MNI space to the scanner's, if it was registered."""
+    """A scan on the MNI grid, and the steps that brought it there."""
 
     values: np.ndarray
     brain: np.ndarray
-    to_scan: np.ndarray | None
     steps: list[str]
 
 
@@ -106,7 +105,7 @@ def registered(
     if across_modalities:
         method.SetMetricAsMattesMutualInformation(32)
         # A stripped brain has nothing to say about the scalp.
-        near = ndimage.binary_dilation(fixed.values > 0, iterations=1)
+        near = ndimage.binary_dilation(fixed.values > 0, iterations=4)
         method.SetMetricFixedMask(fixed.holding(near).itk())
     else:
         method.SetMetricAsCorrelation()

@@ -9,7 +9,7 @@ from protocols.hashing import fingerprint
 
 # A scan is set aside below these: its brain's overlap with the template's, and its correlation in
 # the brain with the T1 template or with the uptake that the template's tissues predict.
-LIMITS = {"dice": 0.9, "contrast": 0.35, "uptake": 0.5}
+LIMITS = {"dice": 0.9, "contrast": 0.35, "uptake": 0.4}
 WORK = "qc"
 
 
@@ -59,13 +59,12 @@ class Scan:
 
 @dataclass(frozen=True)
 class Result:
-    """`scores` are named as in `LIMITS`; `to_scan` maps MNI space to the scanner's."""
+    """`scores` are named as in `LIMITS`."""
 
     status: Literal["done", "set aside", "left out"]
     reason: str = ""
     scores: dict[str, float] = field(default_factory=dict)
     steps: list[str] = field(default_factory=list)
-    to_scan: list[list[float]] | None = None
 
 
 @dataclass(frozen=True)

@@ -41,10 +41,10 @@ def align_t1(head: Image, said_in_mni: bool, corrected: bool) -> Aligned:
     if said_in_mni:
         placed = brain.on_grid(np.eye(4)) > 0.5
         if dice(placed, brain_mask()) >= LIMITS["dice"]:
-            return Aligned(head.on_grid(np.eye(4)), placed, None, steps)
+            return Aligned(head.on_grid(np.eye(4)), placed, steps)
     to_scan = _to_scan(head, brain)
     placed = brain.on_grid(to_scan) > 0.5
-    return Aligned(head.on_grid(to_scan), placed, to_scan, [*steps, "affine to MNI152"])
+    return Aligned(head.on_grid(to_scan), placed, [*steps, "affine to MNI152"])
 
 
 def _to_scan(head: Image, brain: Image) -> np.ndarray:

@@ -35,8 +35,7 @@ def process(job: Job, out: Path) -> Result:
     simulated = scan.format == "nifti" and is_simulated(scan.source)
     with atomically(out / scan.volume) as draft:
         write_volume(draft, z_scored(aligned.values, aligned.brain), simulated=simulated)
-    to_scan = None if aligned.to_scan is None else aligned.to_scan.tolist()
-    return Result("done", "", scores, aligned.steps, to_scan)
+    return Result("done", "", scores, aligned.steps)
 
 
 def _align(job: Job, out: Path) -> Aligned:
@@ -47,11 +46,7 @@ def _align(job: Job, out: Path) -> Aligned:
     if scan.modality == "mri":
         corrected = bool(re.search("space-MNI152NLin2009cSym.*res-1x1x1", scan.source.name))
         return align_t1(image, in_mni, corrected)
-    if job.mri is None:
-        return align_pet(image, in_mni, None)
-    values, _ = read_volume(out / job.mri.scan.volume)
-    to_scan = job.mri.result.to_scan
-    mri = Aligned(values, values != 0, None if to_scan is None else np.array(to_scan), [])
+    mri = None if job.mri is None else read_volume(out / job.mri.scan.volume)[0]
     return align_pet(image, in_mni, mri)
 
 

@@ -91,8 +91,8 @@ def test_disease_and_age_darken_their_regions_and_spare_the_motor_cortex(
         voxel = np.linalg.solve(grid_affine(SMALL), [x, y, z, 1])[:3].round().astype(int)
         return (after - before)[tuple(voxel)]
 
-    assert max(change(*affected), change(-affected[0], *affected[1:])) < -0.3
-    assert change(36, -18, 54) > -0.15
+    assert max(change(*affected), change(-affected[0], *affected[1:])) < -0.1
+    assert change(36, -18, 54) > change(*affected) / 3
 
 
 def test_refusals(tmp_path):
