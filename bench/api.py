@@ -192,7 +192,7 @@ def _existing(folder: StrPath) -> Store:
 
 
 def _console(quiet: bool) -> Console:
-    return Console(quiet=quiet, markup=False, highlight=False, emoji=False)
+    return Console(quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def _names(methods: str | Sequence[str]) -> list[str]:

@@ -56,7 +56,7 @@ def test_new_patients_need_no_diagnosis(trained, tmp_path):
     [
         (visits(seed=1), {}, "seen 80 of these patients: patient-000, patient-001"),
         (visits(3), {"different_people": True}, "first visits are identical"),
-        (visits(prefix="x").replace({"F": "female", "M": "male"}), {}, "Column sex held F, M"),
+        (visits(prefix="x").replace({"F": "female", "M": "male"}), {}, "Column sex held f, m"),
         (visits(prefix="x"), {"methods": "svm"}, "no finished svm"),
     ],
 )
@@ -91,7 +91,7 @@ def test_imported_predictions_score_like_their_original(importing, tmp_path):
     scores = pd.read_csv(tmp_path / "run" / "scores.csv").set_index("method")
     columns = ["roc_auc", "sens_at_90spe", "threshold", "log_loss"]
     np.testing.assert_allclose(scores.loc["elsewhere", columns], scores.loc["lr", columns])
-    assert "imported" in (tmp_path / "run" / "leaderboard.md").read_text()
+    assert "Imported: elsewhere" in (tmp_path / "run" / "leaderboard.md").read_text()
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def again(first, tmp_path):
 
 
 def table(folder, name):
-    return pd.read_csv(folder / f"{name}.csv", float_precision="round_trip")
+    return pd.read_csv(folder / f"{name}.csv")
 
 
 def test_the_leaderboard_follows_from_the_files(first):
