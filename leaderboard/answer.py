@@ -54,11 +54,14 @@ def decision_note(board: Board) -> str:
         if board.run.external
         else "Nadeau-Bengio corrected t-test on per-fold differences"
     )
-    return (
+    note = (
         f"Differences are the method minus {board.run.reference}, tested by the {test}. Verdicts "
         f"use Holm's correction over {count(len(board.primary), 'comparison')} at {ALPHA}; the "
         "95% intervals are uncorrected."
     )
+    if board.run.repeats > 1 and not board.run.external:
+        note += f" Repeats reuse the same patients, so a p just under {ALPHA} is weak evidence."
+    return note
 
 
 def _verdicts(board: Board) -> Finding:
@@ -84,7 +87,7 @@ def _detectable(board: Board) -> Finding:
     if len(primary) > 1:
         alone = primary["detectable"].median()
         text += f" in the median comparison after Holm's correction, or {alone:.3f} without it"
-    remedy = "More patients" if board.run.external else "More --repeats"
+    remedy = "More patients" if board.run.external else "More patients or --repeats"
     return Finding(title, size, f"{text}. Smaller ones may be real but missed. {remedy} add power.")
 
 

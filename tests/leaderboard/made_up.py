@@ -12,6 +12,13 @@ from protocols.funnel import Funnel, Step
 from protocols.protocol import load_protocol
 
 THREE = {"at_attn": 1.5, "last_visit": 1.45, "schedule_only": 0.4}
+HOSTILE_METHODS = (
+    '=HYPERLINK("x")',
+    "</svg><script>x=1</script>",
+    r"_$\frac{$ \input{x} 5% #&~^",
+    "[bold]a|b[/] `*c*` \x1b[2J é模型",
+)
+HOSTILE_CLASSES = ("=1+1", "<b>$x_", "_[/]|%")
 GRID = np.array([0, 6, 12, 18, 24, 36, 48, 60, 72.0])
 
 
@@ -118,3 +125,11 @@ def explained(results: Results) -> Results:
         explanations["cascade_net"].append(Explanation(repeat, fold, ids, arrays))
     kept = {name: found for name, found in explanations.items() if name in results.run.rows}
     return replace(results, explanations=kept)
+
+
+def without_class(results: Results, name: str) -> Results:
+    """An external cohort that holds no patient of one class."""
+    run, table = results.run, results.predictions
+    counts = tuple(n * (c != name) for c, n in zip(run.classes, run.class_counts, strict=True))
+    kept = table[(table["role"] == "validation") | (table["label"] != name)]
+    return replace(results, run=run.model_copy(update={"class_counts": counts}), predictions=kept)

@@ -1,0 +1,32 @@
+import pytest
+
+from leaderboard.board import build_board
+from leaderboard.results import Row
+from leaderboard.write import write_report
+from protocols.cohort import Source
+from tests.leaderboard.made_up import HOSTILE_CLASSES, HOSTILE_METHODS, explained, made_up
+
+
+@pytest.fixture(scope="session")
+def report(tmp_path_factory):
+    """The folder of a report with every section, whose names all try to be something else."""
+    skills = {"at_attn": 1.5, "at_attn_clinical_only": 1.2, "cascade_net": 1, "lr+tuned": 1.1}
+    skills |= {name: 0.3 + position for position, name in enumerate(HOSTILE_METHODS)}
+    results = made_up(
+        skills,
+        120,
+        HOSTILE_CLASSES,
+        source=Source("=cohort <i>", "adni", True, ("<b>3</b> rows dropped",)),
+        skipped={"image_only": "needs MRI"},
+        failed={"svm": "<img src=x> ran out of $memory_"},
+    )
+    run = results.run
+    run.funnel.notes.append("12 converters were already diagnosed.")
+    run.rows["at_attn"].overrides = {"max_epochs": 10}
+    run.rows["lr+tuned"].trials = 25
+    run.rows[HOSTILE_METHODS[0]] = Row(method=HOSTILE_METHODS[0], group="@x", imported=True)
+    folder = tmp_path_factory.mktemp("report")
+    results = explained(results)
+    files = write_report(results, build_board(results), folder)
+    assert set(files) == {path for path in folder.rglob("*") if path.is_file()}
+    return folder

@@ -1,0 +1,160 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+from leaderboard.analyses import attention, classes, convergence
+from leaderboard.analyses.cases import corrected_cases
+from leaderboard.analyses.maps import brain_maps
+from leaderboard.analyses.subgroups import matched_pair, subgroup_gains
+from leaderboard.board import build_board
+from leaderboard.results import Explanation
+from tests.leaderboard.made_up import explained, made_up
+
+PAIR = ("at_attn", "at_attn_clinical_only")
+COLUMNS = ["p_CN", "p_MCI", "p_DEM"]
+
+
+@pytest.fixture(scope="module")
+def results():
+    return explained(made_up({PAIR[0]: 1.6, PAIR[1]: 0.8, "cascade_net": 1}, 240))
+
+
+@pytest.fixture(scope="module")
+def board(results):
+    return build_board(results)
+
+
+def called(results, method):
+    rows = results.predictions.query("role == 'test' and method == @method").set_index("patient")
+    return rows.assign(called=rows[COLUMNS].idxmax(axis=1).str[2:]).sort_index()
+
+
+def test_per_class_scores_match_scikit_learn(results, board):
+    rows, names = called(results, "at_attn"), list(results.run.classes)
+    expected = metrics.precision_recall_fscore_support(rows["label"], rows["called"], labels=names)
+    found = classes.per_class(board).query("method == 'at_attn'")
+    np.testing.assert_allclose(found[["precision", "recall", "f1", "patients"]].T, expected)
+    assert found["roc_auc"].mean() == pytest.approx(board.leaderboard["roc_auc_mean"][0])
+
+
+@pytest.mark.parametrize("changes", [{"repeats": 3}, {"external": True}])
+def test_confusion_matrices_count_each_patient_once(changes):
+    predictions = build_board(made_up({"a": 1}, 60, **changes)).predictions
+    assert classes.confusion(predictions, "a").sum(axis=1) == pytest.approx([20, 20, 20])
+
+
+def test_the_curves_enclose_the_areas_in_the_table():
+    board = build_board(made_up({"a": 1, "flat": 0}, 1000, ("x", "y")))
+    for method, scores in board.leaderboard.set_index("method").iterrows():
+        roc, (_, precision) = classes.ranking_curves(board.predictions, method, 1)
+        assert metrics.auc(*roc) == pytest.approx(scores["roc_auc_mean"], abs=0.006)
+        assert precision.mean() == pytest.approx(scores["pr_auc_mean"], abs=0.006)
+
+
+def test_true_probabilities_lie_on_the_diagonal():
+    # The made-up logits are Bayes' posterior, but for a little extra noise.
+    predictions = build_board(made_up({"a": 1}, 4000, ("x", "y"))).predictions
+    predicted, observed = classes.calibration(predictions, "a", 1)
+    assert len(predicted) == 10 and observed == pytest.approx(predicted, abs=0.06)
+
+
+def test_convergence_is_the_first_step_near_the_lowest_loss():
+    losses = pd.DataFrame({"step": range(1, 7), "value": [1, 0.6, 0.504, 0.5, 0.52, 0.7]})
+    found = convergence.convergence(losses.assign(method="a", repeat=0, fold=0))
+    assert found.loc["a"].tolist() == [3, 6]
+
+
+def test_subgroups_find_a_gain_planted_in_women_alone(results):
+    table, patients = results.predictions.copy(), results.patients
+    men = table["patient"].isin(patients.loc[patients["sex"] == "Male", "patient"])
+    full, clinical = (men & (table["method"] == method) for method in PAIR)
+    table.loc[full, COLUMNS] = table.loc[clinical, COLUMNS].to_numpy()
+    patients = patients.assign(apoe4=np.where(np.arange(240) < 9, 2, np.arange(240) % 2))
+    planted = replace(results, predictions=table)
+    gains = subgroup_gains(build_board(planted), patients, PAIR)
+
+    f1 = gains.query("metric == 'macro_f1'").set_index(["factor", "group"])
+    women = patients.loc[patients["sex"] == "Female", "patient"]
+    rows = [called(planted, method).loc[women] for method in PAIR]
+    scores = [metrics.f1_score(own["label"], own["called"], average="macro") for own in rows]
+    found = f1.loc["Sex", "Female"]
+    assert (found.patients, found.difference) == (len(women), pytest.approx(scores[0] - scores[1]))
+    assert found.ci_low > 0 and f1.loc["Sex", "Male"].difference == 0
+    assert f1.loc["APOE4 alleles"].index.tolist() == ["0", "1"]
+
+
+def test_a_tuned_model_is_not_matched_with_an_untuned_twin():
+    assert matched_pair(made_up({"at_attn+tuned": 1, PAIR[1]: 1}, 30).run) is None
+
+
+def test_attention_summaries_of_a_worked_example():
+    nan = np.nan
+    months = np.array([[0, 6, 24], [0, nan, nan]])
+    weights = np.full((2, 3, 3), nan)
+    weights[0, 0], weights[0, 2], weights[1, 0, 0] = [0.2, 0.3, 0.5], [0.1, 0.8, 0.1], 1
+    arrays = {"months": months, "cross_attention": weights}
+    stored = [Explanation(0, 0, np.array(["a", "b"]), arrays)]
+    distance = attention.by_distance(stored).set_index("group").loc[["0", "0.5", "2"]]
+    assert distance["attention"].tolist() == pytest.approx([0.15, 0.15, 0.7])
+    assert distance["even"].tolist() == pytest.approx([2 / 6, 1 / 6, 3 / 6])
+    assert attention.by_peak_rank(stored)["attention"].tolist() == [0, 0.5, 0.5]
+
+
+@pytest.mark.parametrize(("power", "expected"), [(0, 1), (500, 0)])
+def test_entropy_runs_from_one_visit_to_even_attention(results, board, power, expected):
+    stored = []
+    for one in results.explanations["at_attn"]:
+        weights = one.arrays["cross_attention"]
+        peak = np.fmax.reduce(weights, axis=2, keepdims=True)
+        weights = np.where(np.isnan(weights), np.nan, (weights / peak) ** power)
+        weights /= np.maximum(np.nansum(weights, axis=2, keepdims=True), 1)
+        stored.append(replace(one, arrays=one.arrays | {"cross_attention": weights}))
+    found = np.concatenate(list(attention.entropy(stored, board).values()))
+    assert len(found) == (results.patients["visits"] > 1).sum()
+    assert found == pytest.approx(expected)
+
+
+def test_attention_over_time_counts_the_patients_still_followed(results, board):
+    table = attention.over_time(results.explanations["cascade_net"], board)
+    followed = (results.patients["follow_up_months"] >= 24).sum()
+    last = table[table["months"] == 24]
+    assert last["patients"].sum() == followed
+    assert last["attention"].tolist() == pytest.approx(
+        [0.4 + np.mean(24 / np.arange(100, 150, 10))] * 3
+    )
+
+
+def test_brain_maps_ignore_the_scale_of_a_fold_and_months_without_scans(results, board):
+    stored = results.explanations["cascade_net"]
+    factors = np.array([1, np.nan, 1])[:, None, None, None]
+    changed = [
+        replace(
+            one, arrays=one.arrays | {"mri_map": one.arrays["mri_map"] * factors * 10**one.fold}
+        )
+        for one in stored
+    ]
+    before, after = (brain_maps(own, board, "cascade_net", "mri") for own in (stored, changed))
+    assert after.months.tolist() == [0, 24] and sum(after.patients.values()) == 240
+    np.testing.assert_allclose(after.maps, before.maps[:, [0, 2]], rtol=1e-4, atol=1e-20)
+    assert np.unravel_index(after.maps.argmax(), after.maps.shape) == (2, 1, 16, 11, 8)
+
+
+def test_no_map_is_shown_of_a_few_patients():
+    results = explained(made_up({"cascade_net": 3}, 21))
+    stored = results.explanations["cascade_net"]
+    assert brain_maps(stored, build_board(results), "cascade_net", "mri") is None
+
+
+def test_corrected_cases_are_lettered_and_count_the_harm_too(results, board):
+    full, clinical = (called(results, method).eval("label == called") for method in PAIR)
+    table = corrected_cases(results, board, PAIR)
+    cases = [[cell.text for cell in row] for row in table.rows]
+    assert [case[:2] for case in cases] == [["A", "CN"], ["B", "MCI"], ["C", "DEM"]]
+    assert all(case[2] != case[1] == case[3] for case in cases)
+    # The made-up weights rise with time, so the last visit comes first.
+    assert all(case[5][:5] == case[4][:5] for case in cases)
+    assert f"right for {(full & ~clinical).sum()} patients" in table.notes[0]
+    assert f"wrong for {(~full & clinical).sum()} whom" in table.notes[0]

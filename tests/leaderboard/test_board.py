@@ -1,0 +1,147 @@
+import io
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from rich.console import Console
+from scipy import stats
+from sklearn.metrics import roc_auc_score
+
+from leaderboard.answer import findings, headline
+from leaderboard.board import build_board
+from leaderboard.terminal import show
+from protocols.errors import InputError
+from tests.leaderboard.made_up import THREE, made_up, without_class
+
+SKILLS = THREE | {"at_attn_no_change_time": 2.6}
+
+
+@pytest.fixture(scope="module")
+def results():
+    return made_up(SKILLS, 450, repeats=2)
+
+
+@pytest.fixture(scope="module")
+def board(results):
+    return build_board(results)
+
+
+def shown(board, width=80):
+    console = Console(file=io.StringIO(), width=width)
+    show(board, console)
+    return console.file.getvalue()
+
+
+def test_the_leaderboard_is_the_mean_and_sample_sd_of_the_test_folds(results, board):
+    rows = results.predictions.query("method == 'last_visit' and role == 'test'")
+    aucs = [
+        roc_auc_score(fold["label"], fold[["p_CN", "p_DEM", "p_MCI"]], multi_class="ovr")
+        for _, fold in rows.groupby(["repeat", "fold"])
+    ]
+    found = board.leaderboard.set_index("method").loc["last_visit"]
+    assert [found.roc_auc_mean, found.roc_auc_sd] == pytest.approx(
+        [np.mean(aucs), stats.tstd(aucs)]
+    )
+    assert board.ranking == sorted(SKILLS, key=SKILLS.get, reverse=True)
+
+
+def test_comparisons_follow_the_formula_for_repeated_folds(board):
+    scores = board.scores.pivot(index=["repeat", "fold"], columns="method", values="brier")
+    differences = scores["last_visit"] - scores["at_attn"]
+    t = differences.mean() / np.sqrt(differences.var() * (1 / 10 + 1 / 4))
+    family = board.comparisons.query("metric == 'brier'").set_index("method")
+    assert family.loc["last_visit", "p"] == pytest.approx(2 * stats.t.sf(abs(t), 9))
+    assert family["p_holm"].min() == pytest.approx(3 * family["p"].min())
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "log_loss"])
+def test_verdicts_know_which_way_is_better(board, metric):
+    verdicts = board.comparisons[board.comparisons["metric"] == metric].set_index("method").verdict
+    assert verdicts[["at_attn_no_change_time", "schedule_only"]].tolist() == ["better", "worse"]
+
+
+def test_row_order_changes_nothing(results, board):
+    shuffled = replace(results, predictions=results.predictions.sample(frac=1, random_state=0))
+    assert build_board(shuffled).comparisons.equals(board.comparisons)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda table: table.iloc[1:], "each patient once"),
+        (lambda table: table.iloc[[0, *range(len(table))]], "each patient once"),
+        (lambda table: table.replace({"label": {"CN": "SMC"}}), "unknown or conflicting labels"),
+        (lambda table: table.assign(p_CN=table["p_CN"].shift()), "blank"),
+    ],
+)
+def test_predictions_that_cannot_be_paired_are_refused(results, damage, message):
+    with pytest.raises(InputError, match=message):
+        build_board(replace(results, predictions=damage(results.predictions)))
+
+
+def test_the_answer_names_the_verdicts_the_power_and_the_controls(board):
+    verdicts, power, controls = (finding.text for finding in findings(board))
+    means = board.leaderboard.set_index("method")["roc_auc_mean"]
+    assert headline(board).startswith(
+        "at_attn_no_change_time is distinguishably better than at_attn"
+    )
+    assert "Worse: schedule_only. Not distinguishable: last_visit." in verdicts
+    assert "80% power" in power
+    assert f"schedule_only scores {means['schedule_only']:.3f}" in controls
+    assert f"last_visit scores {means['last_visit']:.3f}" in controls
+
+
+@pytest.mark.parametrize(
+    ("fate", "words"),
+    [("failed", "failed"), ("skipped", "was skipped"), ("versions", "was not run")],
+)
+def test_no_other_reference_is_picked(fate, words):
+    board = build_board(made_up(patients=60, reference="gone", **{fate: {"gone": "needs PET"}}))
+    assert board.comparisons.empty and board.second_views.empty
+    assert headline(board) == f"Nothing was tested: the reference, gone, {words}."
+    assert "--reference" in shown(board)
+
+
+def test_one_method_or_none():
+    assert "nothing to compare" in shown(build_board(made_up({"lr": 1}, 60)))
+    text = shown(build_board(made_up({}, failed={"lr": "out of memory"})))
+    assert "No method finished" in text and "Failed: lr: out of memory." in text
+
+
+def test_a_difference_without_spread_is_not_called_significant():
+    board = build_board(made_up({"prior": 0, "oracle": 20}, 60))
+    assert board.primary["verdict"].tolist() == ["not testable"]
+    assert headline(board) == "No difference from prior could be tested."
+
+
+def test_the_bootstrap_decides_on_an_external_cohort():
+    board = build_board(made_up(patients=90, external=True))
+    assert set(board.comparisons["test"]) == {"patient bootstrap"}
+    assert set(board.second_views["test"]) == {"DeLong"}
+    assert board.comparisons["p"].notna().all()
+
+
+def test_an_external_cohort_without_a_class_is_ranked_by_accuracy():
+    board = build_board(without_class(made_up(patients=90, external=True), "MCI"))
+    assert board.leaderboard["roc_auc_mean"].isna().all()
+    assert board.primary.loc["schedule_only", ["metric", "verdict"]].tolist() == [
+        "accuracy",
+        "worse",
+    ]
+    assert "no patient of class MCI" in shown(board, 200)
+
+
+def test_the_terminal_fits_80_columns_and_uses_more(board):
+    lines = shown(board).splitlines()
+    row = next(line for line in lines if line.startswith("at_attn_no_change_time  "))
+    assert max(map(len, lines)) <= 80 and row.split()[-1] == "better" and "…" not in "".join(lines)
+    assert lines[0].startswith("SIMULATED")
+    assert "Macro-F1" in shown(board, 120)
+
+
+def test_showing_a_board_imports_nothing_heavy():
+    code = "import sys, leaderboard.terminal; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"matplotlib", "scipy.stats", "sklearn", "statsmodels"} & set(modules)

@@ -1,0 +1,72 @@
+import pytest
+
+from leaderboard.board import build_board
+from leaderboard.paper_tables import paper_tables
+from leaderboard.paragraph import methods_paragraph
+from leaderboard.published import published
+from protocols.cohort import Source
+from protocols.protocol import load_protocol
+from tests.leaderboard.made_up import made_up
+
+REAL = {"source": Source("ADNI", "adni"), "simulated": False}
+SKILLS = {"at_attn": 1.5, "at_attn_no_gate": 2.5, "cascade_net": 1, "mine": 1}
+
+
+def texts(**changes):
+    tables = paper_tables(build_board(made_up(SKILLS, 60, **changes)))
+    return {t.name: [[cell.text for cell in row] for row in t.rows] for t in tables}
+
+
+def test_published_figures_stand_under_ours_on_real_adni():
+    rows = texts(**REAL)["at_attn_ablations"]
+    assert [row[0] for row in rows] == [
+        *("at_attn", "at_attn (published)", "Architecture and fusion"),
+        *("at_attn_no_gate", "at_attn_no_gate (published)"),
+    ]
+    assert rows[1][1:4] == ["0.7192 ± 0.0242", "0.7211 ± 0.0225", "0.8733 ± 0.013"]
+
+
+def test_each_paper_stands_only_under_its_own_protocol():
+    rows = texts(**REAL, classes=("stable", "converter"), protocol=load_protocol("cascade5fold"))
+    (row,) = (row for row in rows["performance"] if "published" in row[0])
+    assert [row[0], row[3], row[5]] == ["cascade_net (published)", "0.87 ± 0.01", "0.8"]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"simulated": True},
+        {"source": Source("ADNI", "adni", simulated=True)},
+        {"source": Source("Ours", "table")},
+        {"external": True},
+        {"protocol": load_protocol("staging5fold")},
+        {"protocol": load_protocol("adni5fold").model_copy(update={"scales": ("MMSE",)})},
+    ],
+)
+def test_published_figures_stand_nowhere_else(changes):
+    assert published(made_up(SKILLS, 30, **REAL | changes).run) is None
+
+
+def test_bold_marks_the_best_of_our_rows():
+    table = paper_tables(build_board(made_up(SKILLS, 300, **REAL)))[1]
+    assert [row[0].text for row in table.rows if len(row) > 1 and row[3].strong] == [
+        "at_attn_no_gate"
+    ]
+
+
+def test_the_paragraph_is_filled_in_from_the_run():
+    changes = {"protocol": load_protocol("conversion5fold"), "versions": {"torch": "2.13.0"}}
+    results = made_up(SKILLS, 60, ("stable", "converter"), repeats=2, seed=7, **REAL, **changes)
+    results.run.rows["mine"].preset = "paper"
+    text = methods_paragraph(build_board(results))
+    for words in (
+        "60 patients of the 120 read: 30 stable, 30 converter",
+        "predict DEM by month 36",
+        "5-fold cross-validation over patients, repeated 2 times (seed 7)",
+        "preset was paper and quick. † Changed for mine: preset paper.",
+        "Nadeau and Bengio",
+        "torch 2.13.0",
+    ):
+        assert words in text
+    assert "SIMULATED" not in text
+    assert "bootstrap" in methods_paragraph(build_board(made_up(SKILLS, 30, external=True)))

@@ -1,0 +1,107 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.report import scikit_learn_loop
+from leaderboard.predictions import Fold, Part, Predictions, line_up
+from leaderboard.statistics.bootstrap import bootstrap, resamples
+from leaderboard.statistics.delong import delong
+from leaderboard.statistics.paired import judge
+from leaderboard.statistics.weighted import weighted_scores
+from protocols.metrics import score, score_fold
+from tests.leaderboard.made_up import made_up
+
+
+def one_fold(labels, *scores):
+    everyone = np.arange(len(labels))
+    part = Part(everyone, labels, np.stack([-np.array(scores), np.array(scores)], axis=2))
+    return Predictions(
+        list("abc"[: len(scores)]), everyone, labels, [Fold(0, 0, part, part, everyone)]
+    )
+
+
+def error_of(test):
+    return test.standard_error("roc_auc", np.array([0]), np.array([1]))
+
+
+def delong_result(labels, first, second):
+    predictions = one_fold(labels, first, second)
+    with np.errstate(all="ignore"):
+        aucs = [score(labels, p)["roc_auc"] for p in predictions.folds[0].test.proba / 1000]
+    error = error_of(delong(predictions))
+    return judge(-np.diff(aucs), error, np.inf).assign(error=error).iloc[0]
+
+
+@pytest.fixture
+def asah(shared_data):
+    table = pd.read_csv(shared_data / "statistics" / "aSAH.csv")
+    return table.assign(poor=(table["outcome"] == "Poor").astype(int))
+
+
+@pytest.mark.parametrize(
+    ("other", "z", "p"),
+    [
+        ("s100b", 2.20898359144091, 0.0271757822291882),
+        ("ndka", 2.79777591868904, 0.00514557970691098),
+    ],
+)
+def test_delong_reproduces_proc(asah, other, z, p):
+    found = delong_result(asah["poor"].to_numpy(), asah["wfns"], asah[other])
+    assert [found.difference / found.error, found.p] == pytest.approx([z, p], rel=1e-10)
+
+
+def test_delong_reproduces_the_interval_of_proc(asah):
+    found = delong_result(asah["poor"].to_numpy(), asah["ndka"], asah["ndka"] * 0)
+    expected = [0.611957994579946, 0.501244999271703, 0.722670989888189]
+    assert (found[["difference", "ci_low", "ci_high"]] + 0.5).tolist() == pytest.approx(expected)
+
+
+def test_delong_of_identical_scores():
+    scores = np.random.default_rng(0).random(20)
+    found = delong_result(np.arange(20) % 2, scores, scores)
+    assert (found.difference, found.p) == (0, 1)
+
+
+@pytest.mark.parametrize("changes", [{}, {"repeats": 3}, {"external": True}])
+def test_delong_and_the_bootstrap_agree_on_means_over_classes_and_folds(changes):
+    predictions = line_up(made_up({"a": 1.2, "b": 0.6}, 450, **changes))
+    assert error_of(delong(predictions)) == pytest.approx(
+        error_of(bootstrap(predictions, 1, 0)), 0.06
+    )
+
+
+@pytest.mark.parametrize("classes", [("a", "b"), ("a", "b", "c")])
+def test_the_bootstrap_equals_a_loop_over_scikit_learn(classes):
+    predictions = line_up(made_up({"a": 1.0, "b": 0.5}, 150, classes))
+    ours = bootstrap(predictions, 1, 7, draws=3).replicates
+    for metric, expected in scikit_learn_loop(predictions, 7, 3).items():
+        np.testing.assert_allclose(ours[metric], expected, rtol=1e-12)
+
+
+@given(st.integers(2, 4), st.integers(3, 30), st.integers(0, 10**6))
+def test_weights_are_repeated_patients_even_with_ties_and_absent_classes(classes, size, seed):
+    rng = np.random.default_rng(seed)
+    labels, weights = rng.integers(classes, size=size), rng.integers(3, size=(size, 1), dtype="i4")
+    weights[0] = 1
+    proba = rng.multinomial(4, np.ones(classes) / classes, size) / 4
+    drawn = np.repeat(np.arange(size), weights[:, 0])
+    expected = score_fold(labels, proba, labels[drawn], proba[drawn], 1)
+    found = weighted_scores(labels, proba, weights, 1, expected.pop("threshold"))
+    assert {name: value.item() for name, value in found.items()} == pytest.approx(
+        expected, nan_ok=True
+    )
+
+
+def test_draws_keep_each_class_size_and_vary_like_a_multinomial():
+    labels = np.repeat([0, 1], [40, 5])
+    weights = np.hstack(list(resamples(labels, 0, 1100)))
+    assert weights.shape == (45, 1100)
+    assert (weights[:40].sum(axis=0) == 40).all() and (weights[40:].sum(axis=0) == 5).all()
+    assert [weights[:40].var(), weights[40:].var()] == pytest.approx([39 / 40, 4 / 5], 0.05)
+
+
+def test_folds_that_lose_a_class_do_not_spoil_the_draw():
+    test = bootstrap(line_up(made_up({"a": 1.0, "b": 0.3}, 20, ("x", "y"))), 1, 0, 250)
+    assert np.isfinite(test.replicates["roc_auc"]).all()
