@@ -20,7 +20,7 @@ class GridLogistic(Tabular, Logistic):
     """Logistic regression on the visit grid."""
 
     name = "lr"
-    defaults = {"C": 0.3}
+    defaults = {"C": 0.1}
 
 
 class GridSVM(Tabular, EstimatorMethod):
@@ -28,7 +28,7 @@ class GridSVM(Tabular, EstimatorMethod):
 
     name = "svm"
     citation = "Cortes and Vapnik, Machine Learning 1995"
-    defaults = {"C": 1.0, "gamma": 0.02}
+    defaults = {"C": 2.0, "gamma": 0.01}
     space = {"C": Range(0.03, 100.0, log=True), "gamma": Range(3e-4, 0.3, log=True)}
     limits = {"C": Allowed(1e-9), "gamma": Allowed(1e-9)}
 
