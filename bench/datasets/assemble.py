@@ -15,7 +15,7 @@ import pandas as pd
 from bench.datasets.limits import MAX_CATEGORIES, MAX_FOLLOW_UP_YEARS, MAX_VISITS_PER_PATIENT
 from bench.datasets.notes import Notes
 from bench.datasets.study import Study
-from bench.datasets.tables.table import Table
+from bench.datasets.tables.table import Table, plain
 from protocols.cohort import UNDIAGNOSED, Cohort, Source
 from protocols.errors import InputError
 from protocols.patients import Patients
@@ -40,7 +40,7 @@ class Layout:
 
 
 def source_of(name: str, kind: str, *tables: Table) -> Source:
-    if any(table.has(MARKER) and table.text(MARKER).notna().any() for table in tables):
+    if any(table.convert(MARKER, plain).isin(("yes", "true", "1")).any() for table in tables):
         return Source(f"{name} (simulated)", kind, simulated=True)
     return Source(name, kind)
 

@@ -22,7 +22,7 @@ MRI = ("Ventricles", "Hippocampus", "WholeBrain", "Entorhinal", "Fusiform", "Mid
 RAVLT_ITEMS = ("AVTOT1", "AVTOT2", "AVTOT3", "AVTOT4", "AVTOT5", "AVDEL30MIN")
 
 # Each category, then its code in the raw tables and its other spellings.
-CATEGORIES = {
+CATEGORIES: dict[str, dict[str, tuple[str, ...]]] = {
     "PTGENDER": {"Male": ("1", "M"), "Female": ("2", "F")},
     "PTETHCAT": {
         "Hisp/Latino": ("1", "Hispanic or Latino"),

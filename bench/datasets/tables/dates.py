@@ -13,6 +13,7 @@ _SPELLINGS = [
         for start in ("%d %m", "%m %d", "%d %b", "%d %B", "%b %d", "%B %d")
     ),
 ]
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _TIME = re.compile(r"[T ,:]+\d{1,2}:\d\d.*")
 
 
@@ -60,6 +61,8 @@ def parse_dates(cells: pd.Series, spelling: str | None = None) -> pd.Series:
 
 
 def _spaced(cell: str) -> str:
+    if _ISO.fullmatch(cell):
+        return cell.replace("-", " ")
     day = _TIME.sub("", cell)
     if compact := re.fullmatch(r"(\d{4})(\d\d)(\d\d)", day):
         return " ".join(compact.groups())

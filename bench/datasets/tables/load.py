@@ -3,7 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
+
+import numpy as np
 
 from bench.datasets.limits import MAX_ROWS
 from bench.datasets.tables.sheets import HEADER_ROWS, Sheet, key, read_sheets, too_many_rows
@@ -54,7 +57,10 @@ def _collect(
 ) -> Table:
     positions = [i for i, name in enumerate(header) if key(name.strip()) in wanted]
     named = max(i for i, name in enumerate(header) if name.strip()) + 1
-    kept, places, widths = [], [], []
+    # With a last, spare position, so that even one column comes as a tuple.
+    pick = itemgetter(*positions, 0)
+    kept: list[Sequence[str]] = []
+    places, widths = [], []
     for number, row in rows:
         if row == header or not any(map(str.strip, row)):
             continue
@@ -63,7 +69,7 @@ def _collect(
             raise _ragged(place, len(row), len(header))
         if len(kept) == MAX_ROWS:
             raise too_many_rows(sheet.name)
-        kept.append([row[i] for i in positions])
+        kept.append(pick(row))
         places.append(place)
         widths.append(len(row))
     # A stray separator shifts a row's cells, even where it only pushes a blank past the end.
@@ -71,7 +77,7 @@ def _collect(
         if count < len(widths):
             odd = next(i for i, width in enumerate(widths) if width != usual)
             raise _ragged(places[odd], widths[odd], usual)
-    cells = [*zip(*kept, strict=True)] or [()] * len(positions)
+    cells = np.array(kept, dtype=object).reshape(-1, len(positions) + 1).T[:-1].tolist()
     names = [name.strip() for name in header]
     columns = [(names[i], column) for i, column in zip(positions, cells, strict=True)]
     return Table(sheet.name, names, columns, places, sheet.semicolons)

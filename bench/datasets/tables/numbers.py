@@ -53,11 +53,10 @@ class NumberStyle:
         changes = dict.fromkeys(".,'\u2019 \xa0\u202f") | {self.decimal or ".": ".", "\u2212": "-"}
         return {ord(old): new for old, new in changes.items()}
 
-    def accepts(self, cell: str) -> bool:
-        return self._pattern.fullmatch(cell) is not None
-
     def parse(self, cell: str) -> float:
-        if not self.accepts(cell):
+        if cell.isdecimal() and len(cell) < 15:
+            return float(cell)
+        if not self._pattern.fullmatch(cell):
             raise ValueError(self._problem(cell))
         value = float(cell.translate(self._to_python))
         if abs(value) > _LARGEST:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +19,7 @@ from protocols.errors import InputError
 _BLANKS = {"", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null"}
 
 
+@lru_cache(2**14)
 def plain(word: str) -> str:
     """What the spellings of a word or code share: `MCI` and `mci.`, or `1` and `1,0`."""
     word = " ".join(unicodedata.normalize("NFKC", word).casefold().split())
