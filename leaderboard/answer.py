@@ -83,12 +83,15 @@ def _detectable(board: Board) -> Finding:
     if sizes.empty:
         return Finding(title, MISSING, "Unknown: no difference had any spread.")
     size = f"{sizes.median():.3f} {METRIC_NAMES[board.metric]}"
-    text = f"A true difference of {size} would be found with {POWER:.0%} power"
+    text = f"The test has {POWER:.0%} power for a true difference of {size}."
     if len(primary) > 1:
-        alone = primary["detectable"].median()
-        text += f" in the median comparison after Holm's correction, or {alone:.3f} without it"
+        text = (
+            f"The median comparison has {POWER:.0%} power for a true difference of {size} (range "
+            f"{sizes.min():.3f} to {sizes.max():.3f}), or of {primary['detectable'].median():.3f} "
+            "without Holm's correction."
+        )
     remedy = "More patients" if board.run.external else "More patients or --repeats"
-    return Finding(title, size, f"{text}. Smaller ones may be real but missed. {remedy} add power.")
+    return Finding(title, size, f"{text} Smaller ones may be missed. {remedy} add power.")
 
 
 def _untested(board: Board) -> Finding:
@@ -108,8 +111,8 @@ def _controls(board: Board) -> Finding:
     text = [f"{row} scores {means[row]:.3f} {how}." for row, how in found.items()]
     if absent := [name for name in CONTROLS if not find_row(board.run, name)]:
         text.append(
-            f"This run has no {listing(absent)}; the controls group shows how much of a score "
-            "comes for free."
+            f"{listing(absent)} did not run; the controls group shows how much of a score comes "
+            "for free."
         )
     text.append(f"The highest mean is {means.iloc[0]:.3f}, by {means.index[0]}.")
     figure = " and ".join(f"{means[row]:.3f}" for row in found) or "Not run"

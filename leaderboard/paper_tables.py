@@ -90,7 +90,7 @@ def _table(board: Board, name: str, title: str, sections: Sections) -> Table:
             cells = map(Cell, own, means.loc[method], best.loc[method])
             rows.append([Cell(label(board.run, method)), *cells])
             if paper and method in paper.scores:
-                theirs = [f"{method} (published)", *texts(paper.scores[method], "g")]
+                theirs = [f"{method} (published)", *texts(paper.scores[method], "f")]
                 rows.append([Cell(text, tone="published") for text in theirs])
     notes = [f"{spread_note(board)} Bold marks the highest mean, which is no test."]
     if paper and set(listed) & set(paper.scores):

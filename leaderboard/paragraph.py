@@ -11,11 +11,11 @@ from leaderboard.wording import METRIC_NAMES, count, listing, sentence
 def methods_paragraph(board: Board) -> str:
     run = board.run
     parts = [_cohort(run), _design(run), _methods(run), _scoring(board), _testing(board)]
-    return " ".join(filter(None, [*parts, *provenance.caveats(run), _record(run)]))
+    warning = [provenance.SIMULATED] * run.simulated
+    return " ".join([*warning, *parts, *provenance.caveats(run), _record(run)])
 
 
 def _cohort(run: Run) -> str:
-    data = run.source.name + " (SIMULATED data, not real patients)" * run.simulated
     read = f" of the {run.funnel.steps[0].patients:,} read" if run.funnel.steps else ""
     task = "Each patient was labelled with the diagnosis at the last diagnosed visit"
     if rule := run.protocol.conversion:
@@ -26,7 +26,7 @@ def _cohort(run: Run) -> str:
     elif grid := run.protocol.grid:
         task += f" up to month {grid[-1]:g}"
     return (
-        f"Data: {data}. Protocol {run.protocol.name} of dementia-bench kept "
+        f"Data: {run.source.name}. Protocol {run.protocol.name} of dementia-bench kept "
         f"{count(sum(run.class_counts), 'patient')}{read}: {provenance.class_sizes(run)}. {task}. "
         + sentence(f"Imaging input: {run.imaging}")
     )
@@ -50,7 +50,7 @@ def _design(run: Run) -> str:
 def _methods(run: Run) -> str:
     names = [provenance.label(run, method) for method in run.rows]
     ran = f"We scored {count(len(names), 'method')} ({listing(names)}); " if names else ""
-    lead = f"{ran or 'No method finished; '}the preset was {provenance.presets(run)}."
+    lead = f"{ran or 'No method finished; '}the preset was {run.preset}."
     return " ".join([lead, *provenance.row_notes(run), *provenance.absences(run)])
 
 

@@ -15,19 +15,13 @@ def facts(run: Run) -> dict[str, str]:
         "Data": run.source.name + (", external validation" if run.external else ""),
         "Patients": f"{sum(run.class_counts):,} ({class_sizes(run)})",
         "Protocol": f"{run.protocol.name}, {count(run.repeats, 'repeat')} of {folds}",
-        "Preset": presets(run),
+        "Preset": run.preset,
         "Imaging": run.imaging,
     }
 
 
 def class_sizes(run: Run) -> str:
     return ", ".join(f"{n:,} {name}" for name, n in zip(run.classes, run.class_counts, strict=True))
-
-
-def presets(run: Run) -> str:
-    """A folder can gather rows from runs with different presets."""
-    used = {row.preset or run.preset for row in run.rows.values() if not row.imported}
-    return listing(sorted(used)) or run.preset
 
 
 def stamp(run: Run) -> str:
@@ -39,20 +33,17 @@ def stamp(run: Run) -> str:
 def label(run: Run, method: str) -> str:
     """A row's name, with a mark for each thing that `row_notes` says about it."""
     row = run.rows[method]
-    return method + CHANGED * bool(changes(run, row)) + IMPORTED * row.imported
+    return method + CHANGED * bool(row.overrides) + IMPORTED * row.imported
 
 
-def changes(run: Run, row: Row) -> str:
-    changed = [f"{name}={value}" for name, value in row.overrides.items()]
-    if not row.imported and row.preset not in ("", run.preset):
-        changed.insert(0, f"preset {row.preset}")
-    return ", ".join(changed)
+def changes(row: Row) -> str:
+    return ", ".join(f"{name}={value}" for name, value in row.overrides.items())
 
 
 def row_notes(run: Run) -> list[str]:
     """Overrides, tuning budgets and imported rows."""
     rows = run.rows.values()
-    changed = _by_text({row.method: changes(run, row) for row in rows})
+    changed = _by_text({row.method: changes(row) for row in rows})
     tuned = _by_text({row.method: count(row.trials, "trial") for row in rows if row.trials})
     notes = [f"{CHANGED} Changed for {names}: {what}." for what, names in changed.items()]
     notes += [f"Tuned with {budget} per fold: {names}." for budget, names in tuned.items()]
@@ -102,7 +93,7 @@ def columns(run: Run) -> dict[str, object]:
         "simulated": run.simulated,
         "external": run.external,
         "protocol": run.protocol.name,
-        "preset": presets(run),
+        "preset": run.preset,
         "imaging": run.imaging,
     }
 

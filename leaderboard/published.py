@@ -1,10 +1,12 @@
 """The papers' own figures, for the runs that they can fairly stand beside."""
 
+import tomllib
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 
 from leaderboard.results import Run
-from protocols.protocol import load_protocol, read_toml
+from protocols.protocol import load_protocol
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,9 @@ class Published:
 
 def published(run: Run) -> Published | None:
     """Only for cross-validation on real ADNI data under the paper's unchanged protocol."""
-    paper = read_toml(Path(__file__).with_suffix(".toml")).get(run.protocol.name)
+    text = Path(__file__).with_suffix(".toml").read_text("utf-8")
+    # Decimals keep each figure's digits as they were printed.
+    paper = tomllib.loads(text, parse_float=Decimal).get(run.protocol.name)
     real = run.source.kind == "adni" and not (run.simulated or run.source.simulated)
     if not paper or not real or run.external or run.protocol != load_protocol(run.protocol.name):
         return None

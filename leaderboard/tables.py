@@ -96,19 +96,22 @@ def second_views(board: Board) -> Table:
     deciding, *others = tests = list(views.index.unique("test"))
     header = ["Method", "Difference"]
     for test in tests:
-        header += [f"{test[0].upper()}{test[1:]}: 95% CI ±", "p Holm"]
+        header += [f"{test[0].upper()}{test[1:]} ±", "p Holm"]
     rows = []
     for method, difference in board.primary["difference"].items():
         rows.append([Cell(label(board.run, method)), Cell(f"{difference:+.3f}", difference)])
         for found in (views.loc[test, method] for test in tests):
             margin, p = found["ci_high"] - difference, found["p_holm"]
             rows[-1] += [Cell(number(margin), margin), Cell(p_value(p), p)]
-    notes = [f"{METRIC_NAMES[board.metric]} minus {board.run.reference}. The {deciding} decides."]
+    notes = [
+        f"{METRIC_NAMES[board.metric]} minus {board.run.reference}. The {deciding} decides.",
+        "± is half the width of the 95% interval.",
+    ]
     if board.run.external:
         notes.append("Both tests speak of these fitted models, not of training the methods again.")
     else:
         notes += [_IGNORES[test] for test in others]
-        notes.append("So these second views find differences too readily in cross-validation.")
+        notes.append("In cross-validation these second views raise too many false alarms.")
     return Table("second_views", "The same differences by other tests", header, rows, notes)
 
 

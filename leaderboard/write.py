@@ -97,7 +97,7 @@ def _described(board: Board) -> pd.DataFrame:
     rows = [board.run.rows[method] for method in board.ranking]
     return board.leaderboard.assign(
         group=[row.group for row in rows],
-        overrides=[provenance.changes(board.run, row) for row in rows],
+        overrides=[provenance.changes(row) for row in rows],
         trials=pd.array([row.trials for row in rows], "Int64"),
         imported=[row.imported for row in rows],
     )

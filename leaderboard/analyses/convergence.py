@@ -1,5 +1,6 @@
 """Learning curves, and how many steps they take to settle."""
 
+import numpy as np
 import pandas as pd
 
 from leaderboard.results import Results
@@ -13,7 +14,7 @@ def validation_losses(results: Results) -> pd.DataFrame:
     if curves.empty:
         return curves
     kept = (curves["metric"] == "validation_loss") & curves["method"].isin(list(results.run.rows))
-    return curves[kept].dropna(subset="value").sort_values("step")
+    return curves[kept & np.isfinite(curves["value"].astype(float))].sort_values("step")
 
 
 def convergence(losses: pd.DataFrame) -> pd.DataFrame:

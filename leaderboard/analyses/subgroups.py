@@ -35,6 +35,8 @@ def subgroup_gains(board: Board, patients: pd.DataFrame, pair: tuple[str, str]) 
             if scored.sum() < SMALLEST_GROUP or (members.all() and factor != EVERYONE):
                 continue
             found = _gains(predictions.labels[scored], proba[:, :, scored], board.run)
+            if factor != EVERYONE:
+                found = found[~found["metric"].str.startswith("f1_")]
             who = {"factor": factor, "group": group, "patients": members.sum()}
             gains += [who | {"scored": scored.sum()} | row for row in found.to_dict("records")]
     return pd.DataFrame(gains)
@@ -56,11 +58,13 @@ def _factors(patients: pd.DataFrame, run: Run) -> dict[str, pd.Categorical]:
         "Follow-up": cut(years, [2, 4], ["up to 2 years", "3 to 4 years", "5 years or more"]),
     }
     if "sex" in patients:
-        factors["Sex"] = pd.Categorical(patients["sex"].replace("", np.nan))
+        factors["Sex"] = pd.Categorical(patients["sex"].astype("string").replace("", pd.NA))
     if "age" in patients:
-        factors["Age"] = cut(patients["age"] // 1, [69, 79], ["under 70", "70 to 79", "80 or over"])
+        age = pd.to_numeric(patients["age"], errors="coerce") // 1
+        factors["Age"] = cut(age, [69, 79], ["under 70", "70 to 79", "80 or over"])
     if "apoe4" in patients:
-        factors["APOE4 alleles"] = cut(patients["apoe4"], [0, 1], ["0", "1", "2"])
+        alleles = pd.to_numeric(patients["apoe4"], errors="coerce")
+        factors["APOE4 alleles"] = pd.Categorical(alleles.map({0: "0", 1: "1", 2: "2"}))
     return factors
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from leaderboard.analyses import SMALLEST_GROUP
-from leaderboard.analyses.subgroups import EVERYONE, SMALLEST_CLASS
+from leaderboard.analyses.subgroups import SMALLEST_CLASS
 from leaderboard.figures.sheet import (
     BLUE,
     INK,
@@ -24,7 +24,7 @@ def subgroups(run: Run, gains: pd.DataFrame, pair: tuple[str, str]) -> Drawing:
     titles = {"pr_auc": "PR-AUC", "macro_f1": "F1 (macro, or of one class)"}
     if len(run.classes) > 2 or run.focus != run.classes[-1]:
         titles["focus_pr_auc"] = f"{short(run.focus, 16)} PR-AUC"
-    by_class = gains[(gains["factor"] == EVERYONE) & gains["metric"].str.startswith("f1_")]
+    by_class = gains[gains["metric"].str.startswith("f1_")]
     classes = by_class["metric"].str.removeprefix("f1_")
     sizes = classes.map(dict(zip(run.classes, run.class_counts, strict=True)))
     by_class = by_class.assign(factor="Class", group=classes, patients=sizes, metric="macro_f1")

@@ -23,13 +23,13 @@ def test_published_figures_stand_under_ours_on_real_adni():
         *("at_attn", "at_attn (published)", "Architecture and fusion"),
         *("at_attn_no_gate", "at_attn_no_gate (published)"),
     ]
-    assert rows[1][1:4] == ["0.7192 ± 0.0242", "0.7211 ± 0.0225", "0.8733 ± 0.013"]
+    assert rows[1][1:4] == ["0.7192 ± 0.0242", "0.7211 ± 0.0225", "0.8733 ± 0.0130"]
 
 
 def test_each_paper_stands_only_under_its_own_protocol():
     rows = texts(**REAL, classes=("stable", "converter"), protocol=load_protocol("cascade5fold"))
     (row,) = (row for row in rows["performance"] if "published" in row[0])
-    assert [row[0], row[3], row[5]] == ["cascade_net (published)", "0.87 ± 0.01", "0.8"]
+    assert [row[0], row[3], row[5]] == ["cascade_net (published)", "0.87 ± 0.01", "0.80"]
 
 
 @pytest.mark.parametrize(
@@ -57,13 +57,13 @@ def test_bold_marks_the_best_of_our_rows():
 def test_the_paragraph_is_filled_in_from_the_run():
     changes = {"protocol": load_protocol("conversion5fold"), "versions": {"torch": "2.13.0"}}
     results = made_up(SKILLS, 60, ("stable", "converter"), repeats=2, seed=7, **REAL, **changes)
-    results.run.rows["mine"].preset = "paper"
+    results.run.rows["mine"].overrides = {"depth": 3}
     text = methods_paragraph(build_board(results))
     for words in (
         "60 patients of the 120 read: 30 stable, 30 converter",
         "predict DEM by month 36",
         "5-fold cross-validation over patients, repeated 2 times (seed 7)",
-        "preset was paper and quick. † Changed for mine: preset paper.",
+        "preset was quick. † Changed for mine: depth=3.",
         "Nadeau and Bengio",
         "torch 2.13.0",
     ):
