@@ -98,7 +98,8 @@ class LocalPool:
 
 class _Worker:
     def __init__(self, environment: dict[str, str]) -> None:
-        self._environment = ONE_THREAD | environment
+        # loky would take mapped volumes for a memory leak, and restart the worker.
+        self._environment = ONE_THREAD | environment | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
         self._executor: loky.ProcessPoolExecutor | None = None
         self._stopped = False
         self._lock = threading.Lock()

@@ -79,7 +79,7 @@ def train(
     ]
     pending = [unit for unit in units if not unit.folder.exists()]
     console.print(
-        f"{protocol.name} on {cohort.source.name}{' (SIMULATED)' if run.simulated else ''}: "
+        f"{'SIMULATED. ' if run.simulated else ''}{protocol.name} on {cohort.source.name}: "
         + ", ".join(f"{n} {name}" for name, n in zip(run.classes, run.class_counts, strict=True))
         + f". {len(pending)} fits to do, {len(units) - len(pending)} reused, in {store.root}."
     )
