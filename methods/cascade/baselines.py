@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from methods.cascade.encoder import VisitEncoder
 from methods.cascade.network import AlignedNet
+from methods.cascade.series import Series
 from methods.contract import Settings
 from methods.neural.batch import Batch
 
@@ -29,12 +30,13 @@ class LstmNet(nn.Module):
         width = settings["width"]
         self.encoder, self.classifier = encoder, nn.Linear(width, classes)
         self.lstm = nn.LSTM(width, width, batch_first=True)
+        # The forget gates start open (Jozefowicz et al. 2015), so that early scans are remembered.
+        nn.init.ones_(self.lstm.get_parameter("bias_hh_l0")[width : 2 * width])
 
     def forward(self, batch: Batch) -> Tensor:
         visits = self.encoder(batch).closed_up()
         states, _ = self.lstm(visits.padded())
-        last = visits.mask & ~F.pad(visits.mask[:, 1:], (0, 1))
-        return self.classifier((states * last[..., None]).sum(1))
+        return self.classifier(visits.holding(visits.rows.pack(states)).last())
 
 
 class GruDNet(nn.Module):
@@ -75,16 +77,19 @@ class GruDNet(nn.Module):
 
 
 class OdeNet(AlignedNet):
-    """CASCADE-Net without its TCN, Transformer and attention."""
+    """A classifier on the aligned latents' first, mean and last; a mean alone hides change."""
 
     def __init__(self, encoder: VisitEncoder, classes: int, settings: Settings) -> None:
         super().__init__(encoder, settings)
-        self.classifier = nn.Linear(settings["width"], classes)
+        self.classifier = nn.Linear(3 * settings["width"], classes)
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.classifier(self.align(batch)[0].mean())
+        return self._classify(self.align(batch)[0])
 
     def losses(self, batch: Batch, labels: Tensor) -> dict[str, Tensor]:
         latents, parts = self.align(batch)
-        parts["task"] = F.cross_entropy(self.classifier(latents.mean()), labels)
+        parts["task"] = F.cross_entropy(self._classify(latents), labels)
         return self.total(parts)
+
+    def _classify(self, latents: Series) -> Tensor:
+        return self.classifier(torch.cat([latents.first(), latents.mean(), latents.last()], 1))

@@ -20,13 +20,13 @@ from protocols.streams import Volumes
 MAP_MONTHS, WITHIN_MONTHS = np.array([0.0, 12.0, 24.0]), 3
 
 
-def explain(model: Model, patients: Patients) -> Arrays:
+def explain(model: Model, patients: Patients, brain_maps: bool) -> Arrays:
     """The arrays that `leaderboard.results.Explanation` lists for CASCADE-Net."""
     network = model.network
     assert isinstance(network, CascadeNet)
     if network.alignment is None:
         return {}
-    streams = model.inputs.streams_of(patients)
+    streams = model.inputs.streams_of(patients) if brain_maps else {}
     volumes = {name: stream for name, stream in streams.items() if isinstance(stream, Volumes)}
     batches = [_attend(network, batch, list(volumes)) for batch in model.each_batch(patients)]
     attention, called, slopes = zip(*batches, strict=True)

@@ -15,6 +15,9 @@ from protocols.patients import Patients
 if TYPE_CHECKING:
     from torch import nn
 
+# On a few hundred patients these baselines learn change more slowly than CASCADE-Net does.
+LONGER = {"max_epochs": 30, "patience": 8, "learning_rate": 6e-3}
+
 
 class BaselineCnn(OnVisitEncoder):
     """CASCADE-Net's encoder on the first visit's scans alone."""
@@ -34,6 +37,7 @@ class Lstm(OnVisitEncoder):
     """An LSTM over the scans in their order, without their times."""
 
     name = "lstm"
+    quick = LONGER
     citation = "Hochreiter and Schmidhuber, Neural Computation 1997"
 
     def network_type(self) -> type[nn.Module]:
@@ -46,6 +50,7 @@ class GruD(OnVisitEncoder):
     """GRU-D over the scans: inputs and state decay with the time since the last one."""
 
     name = "gru_d"
+    quick = LONGER
     citation = "Che et al., Scientific Reports 2018"
 
     def network_type(self) -> type[nn.Module]:
@@ -55,9 +60,10 @@ class GruD(OnVisitEncoder):
 
 
 class NeuralOde(Aligned):
-    """Scans aligned to a grid by a Neural ODE, averaged and classified."""
+    """Scans aligned to a grid by a Neural ODE, then a linear classifier."""
 
     name = "neural_ode"
+    quick = LONGER
     citation = "Chen et al., NeurIPS 2018"
 
     def network_type(self) -> type[nn.Module]:
@@ -111,7 +117,7 @@ class Cascade(Aligned):
     def explain(self, patients: Patients) -> dict[str, np.ndarray]:
         from methods.cascade.explain import explain
 
-        return explain(self.model, patients)
+        return explain(self.model, patients, brain_maps=not self.settings["clinical"])
 
 
 class CascadeClinical(Cascade):

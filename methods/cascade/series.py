@@ -49,6 +49,13 @@ class Series:
         """(patients, points, width), with zeros where there is no row."""
         return self.rows.pad_with_zeros(self.values)
 
+    def first(self) -> Tensor:
+        """(patients, width); zero for a patient without rows, as in `last` and `mean`."""
+        return (self.padded() * (self.mask.cumsum(1) == 1)[..., None]).sum(1)
+
+    def last(self) -> Tensor:
+        final = self.mask.cumsum(1) == self.mask.sum(1, keepdim=True)
+        return (self.padded() * final[..., None]).sum(1)
+
     def mean(self) -> Tensor:
-        """(patients, width); zero for a patient without rows."""
         return self.padded().sum(1) / self.mask.sum(1, keepdim=True).clamp(min=1)

@@ -178,11 +178,12 @@ def test_no_alignment_predicts_from_the_scans_in_their_order():
     assert set(net.losses(BATCH, LABELS)) == {"loss", "task", "counterfactual"}
 
 
-def test_neural_ode_classifies_the_mean_aligned_latent():
+def test_neural_ode_classifies_the_aligned_latents():
     net = network("neural_ode", ode_steps=64)
     hand = ByHand(net)
-    means = [np.mean(list(hand.aligned(hand.latents(p)).values()), 0) for p in range(2)]
-    assert_close(net(BATCH), hand.linear("classifier", np.array([*means, np.zeros(6)])))
+    grids = [list(hand.aligned(hand.latents(p)).values()) for p in range(2)]
+    summaries = [np.r_[grid[0], np.mean(grid, 0), grid[-1]] for grid in grids]
+    assert_close(net(BATCH), hand.linear("classifier", np.array([*summaries, np.zeros(18)])))
     assert set(net.losses(BATCH, LABELS)) == {"loss", "task", "reconstruction"}
 
 
