@@ -70,6 +70,8 @@ def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
     if (database := database_file(uri)) and not database.exists():
         raise InputError(f"There is no {database}. Start `bench ui` where you ran `bench run`.")
     configure_mlflow()
+    # Its job runner takes 2 GB, and only serves language-model features.
+    os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
     print(f"Open http://127.0.0.1:{port}", flush=True)
     options = ["--backend-store-uri", uri, "--host", "127.0.0.1", "--port", str(port)]
     os.execv(sys.executable, [sys.executable, "-m", "mlflow", "ui", *options, "--workers", "1"])
