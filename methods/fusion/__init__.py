@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
 
-from methods.contract import Range
+import numpy as np
+
+from methods.contract import Context, Range
 from methods.neural.sequences import SequenceMethod
 from methods.neural.settings import Allowed
+from protocols.patients import Labelled, Patients
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -20,7 +23,8 @@ class ImageOnly(SequenceMethod):
 
     name = "image_only"
     group = "fusion"
-    needs = streams = ("mri",)
+    needs: ClassVar[tuple[str, ...]] = ("mri",)
+    streams = ("mri",)
     defaults = {"static": False}
 
     def build(self, sizes: Sizes) -> nn.Module:
@@ -43,33 +47,47 @@ class ScaleOnly(SequenceMethod):
         return Single("scales", sizes, self.settings)
 
 
+class LateFusion(ImageOnly):
+    """The mean of an MRI network's and a scale network's probabilities.
+
+    The scale network is fitted first and stops on its own, or it would overfit while the mean is
+    still too timid. Its probabilities reach the MRI network's batches as `features`.
+    """
+
+    name = "late_fusion"
+    needs = ("scales", "mri")
+    scales: ScaleOnly | None = None
+
+    def fit(self, train: Labelled, validation: Labelled) -> None:
+        folder = self.context.checkpoint and self.context.checkpoint / "scales"
+        context = Context(self.context.seed, device=self.context.device, checkpoint=folder)
+        self.scales = ScaleOnly(self.settings, context)
+        self.scales.fit(train, validation)
+        super().fit(train, validation)
+
+    def features(self, patients: Patients) -> np.ndarray:
+        return self.scales.predict_proba(patients) if self.scales else super().features(patients)
+
+    def probabilities(self, network: nn.Module, batch: Batch) -> Tensor:
+        mean = (super().probabilities(network, batch) + batch.features) / 2
+        return mean.where(batch.has_mri.any(1, keepdim=True), batch.features)
+
+    def save(self, folder: Path) -> None:
+        assert self.scales
+        super().save(folder)
+        (folder / "scales").mkdir(exist_ok=True)
+        self.scales.save(folder / "scales")
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        self.scales = ScaleOnly(self.settings, self.context)
+        self.scales.load(folder / "scales")
+
+
 class _Fusion(SequenceMethod):
     group = "fusion"
     needs = ("scales", "mri")
     streams = ("mri",)
-
-
-class LateFusion(_Fusion):
-    """The mean of an MRI network's and a scale network's probabilities."""
-
-    name = "late_fusion"
-    defaults = {"static": False}
-
-    def build(self, sizes: Sizes) -> nn.Module:
-        from methods.fusion.networks import Late
-
-        return Late(sizes, self.settings)
-
-    def losses(self, network: nn.Module, batch: Batch, labels: Tensor) -> Mapping[str, Tensor]:
-        from torch.nn.functional import cross_entropy
-
-        scales, mri = (cross_entropy(logits, labels, reduction="none") for logits in network(batch))
-        scales, mri = scales.mean(), (mri * batch.has_mri.any(1)).mean()
-        return {"loss": scales + mri, "scales_loss": scales, "mri_loss": mri}
-
-    def probabilities(self, network: nn.Module, batch: Batch) -> Tensor:
-        scales, mri = (logits.double().softmax(1) for logits in network(batch))
-        return ((scales + mri) / 2).where(batch.has_mri.any(1, keepdim=True), scales)
 
 
 class ConcatFusion(_Fusion):

@@ -42,17 +42,6 @@ class Single(nn.Module):
         return self.classifier([self.summary(batch)], batch.static)
 
 
-class Late(nn.Module):
-    """Two networks that share nothing; the logits of each, the scales' first."""
-
-    def __init__(self, sizes: Sizes, settings: Settings) -> None:
-        super().__init__()
-        self.scales, self.mri = Single("scales", sizes, settings), Single("mri", sizes, settings)
-
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        return self.scales(batch), self.mri(batch)
-
-
 class Concat(nn.Module):
     """In training, a `modality_dropout` share of scanned patients lose one of the two vectors."""
 

@@ -1,6 +1,7 @@
 """Replaying a training step on a GPU, where small batches are bound by kernel launches."""
 
 from collections.abc import Callable
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -27,6 +28,12 @@ class Replayed:
         self.inputs[size].copy_(patients)
         if size not in self.graphs:
             self.graphs[size] = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(self.graphs[size], stream=torch.cuda.Stream(self.device)):
+            with torch.cuda.graph(self.graphs[size], stream=_recording_stream(self.device)):
                 self.step(self.inputs[size])
         self.graphs[size].replay()
+
+
+@cache
+def _recording_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for all fits, since cuBLAS keeps a workspace for each stream that it has met."""
+    return torch.cuda.Stream(device)

@@ -5,25 +5,20 @@ import torch
 from methods import fusion
 from methods.planted import planted, split
 from tests.methods.at_attn.equations import Equations, awkward, each_patient
-from tests.methods.neural.helpers import auc, fitted, untrained, whole_batch
+from tests.methods.neural.helpers import auc, fitted, make, untrained, whole_batch
 
 DATA = planted(("scales", "mri"), patients=16, classes=3, missing=0.3)
 PATIENTS = awkward(DATA.patients)
+ONE_NETWORK = [method for method in fusion.METHODS if method is not fusion.LateFusion]
 
 
 def by_hand(name, equations, scans, scales, static, months):
     def pooled(layer, inputs):
         return equations.pool(f"{layer}.pool", equations.encode(f"{layer}.encoder", inputs, months))
 
-    def single(prefix, inputs):
-        return equations.classify(
-            f"{prefix}classifier", [pooled(f"{prefix}summary", inputs)], static
-        )
-
     if name.endswith("_only"):
-        return single("", scans if name == "image_only" else scales)
-    if name == "late_fusion":
-        return np.mean([single("scales.", scales)] + [single("mri.", scans)] * bool(scans), axis=0)
+        summary = pooled("summary", scans if name == "image_only" else scales)
+        return equations.classify("classifier", [summary], static)
     vectors = mri, cog = pooled("mri", scans), pooled("scales", scales)
     if name == "gated_fusion":
         logits = equations.mlp("gate", np.r_[mri, cog, len(scans) / len(scales)])
@@ -32,7 +27,7 @@ def by_hand(name, equations, scans, scales, static, months):
     return equations.classify("classifier", vectors, static)
 
 
-@pytest.mark.parametrize("method", fusion.METHODS, ids=lambda method: method.name)
+@pytest.mark.parametrize("method", ONE_NETWORK, ids=lambda method: method.name)
 def test_each_baseline_computes_what_its_description_says(method):
     made = untrained(method, DATA)
     equations = Equations(made.model.network, made.settings)
@@ -58,3 +53,13 @@ def test_modality_dropout_hides_one_modality_at_most_and_never_the_only_one():
     assert not (no_mri & no_scales).any()
     for hidden in (no_mri, no_scales):
         assert hidden[scanned].float().mean().item() == pytest.approx(0.15, abs=0.03)
+
+
+def test_late_fusion_averages_two_networks_or_takes_the_scales_alone_without_a_scan():
+    late, scales, mri = (
+        fitted(method, DATA, DATA, max_epochs=1).predict_proba(PATIENTS)
+        for method in (fusion.LateFusion, fusion.ScaleOnly, fusion.ImageOnly)
+    )
+    scanned = PATIENTS.count(PATIENTS.mri.available)[:, None] > 0
+    np.testing.assert_allclose(late, np.where(scanned, (scales + mri) / 2, scales), atol=1e-6)
+    assert make(fusion.LateFusion, max_epochs=9999).estimate_seconds(DATA, DATA)["fit"] > 0

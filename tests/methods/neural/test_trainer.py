@@ -8,7 +8,6 @@ from torch import nn
 
 from methods.at_attn import ATAttn
 from methods.contract import Context
-from methods.fusion import LateFusion
 from methods.neural import checkpoint
 from methods.neural.method import NeuralMethod
 from methods.neural.optimiser import AdamW, rate_factor
@@ -76,13 +75,16 @@ def test_training_stops_when_patience_runs_out_and_restores_the_best_epoch(stop_
     assert restored["log_loss"] == curve[-5]["validation_loss"]
 
 
-def test_every_term_of_the_loss_is_reported():
+def test_every_term_of_the_loss_is_reported_as_a_mean_over_patients():
+    class TwoTerms(ATAttn):
+        def losses(self, network, batch, labels):
+            return {**super().losses(network, batch, labels), "share": labels.float().mean()}
+
     curve = Curve()
-    fitted(LateFusion, TRAIN, VALIDATION, Context(report=curve), max_epochs=3)
+    fitted(TwoTerms, TRAIN, VALIDATION, Context(report=curve), max_epochs=3, batch_size=30)
     assert curve.of("epoch").tolist() == [1, 2, 3]
-    terms = curve.of("train_scales_loss") + curve.of("train_mri_loss")
-    assert curve.of("train_loss") == pytest.approx(terms, rel=1e-5)
-    assert curve[0]["train_scales_loss"] == pytest.approx(math.log(2), abs=0.1)
+    assert curve.of("train_share") == pytest.approx(TRAIN.labels.mean())
+    assert curve[0]["train_loss"] == pytest.approx(math.log(2), abs=0.1)
 
 
 @pytest.mark.parametrize("scans", ["measures", "end-to-end"])
