@@ -55,14 +55,14 @@ def attach_volumes(
 
 
 def with_stream(
-    cohort: Cohort, modality: str, volumes: Volumes | None, simulated: bool, notes: list[str]
+    cohort: Cohort, modality: str, volumes: Volumes | None, simulated: bool, notes: Notes
 ) -> Cohort:
     count = 0 if volumes is None else volumes.available.sum()
-    notes = [f"volumes matched to a visit: {count:,}", *notes]
+    lines = [f"volumes matched to a visit: {count:,}", *notes]
     source = replace(
         cohort.source,
         simulated=cohort.source.simulated or simulated,
-        notes=(*cohort.source.notes, *(f"{modality.upper()} {note}" for note in notes)),
+        notes=(*cohort.source.notes, *(f"{modality.upper()} {line}" for line in lines)),
     )
     stream: dict[str, Any] = {modality: volumes}
     return replace(cohort, patients=replace(cohort.patients, **stream), source=source)

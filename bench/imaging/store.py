@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from protocols.errors import InputError
 from protocols.streams import Volumes
 
 DTYPE = np.dtype("<f2")
@@ -27,10 +26,6 @@ def stored(
             try:
                 digest.write_text(_write(partial, int(visits.sum()), scans()))
                 partial.replace(path)
-            except OSError as error:
-                raise InputError(
-                    f"Cannot store the volumes in {cache}: {error}. Use a folder with more room."
-                ) from None
             finally:
                 partial.unlink(missing_ok=True)
     return Volumes(path, digest.read_text(), np.where(visits, np.cumsum(visits) - 1, -1))

@@ -45,7 +45,10 @@ def preprocess_scans(
     source = source.resolve() if source.is_dir() else source.parent.resolve() / source.name
     out = out.resolve()
     _check_folders(source, out)
-    scans = find_scans(source, lists)
+    try:
+        scans = find_scans(source, lists)
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
     visits, outcomes = choose(scans, modality, any_scanner)
     pool = LocalPool([WORKER] * (jobs or min(loky.cpu_count(), MOST_DEFAULT_JOBS)), out)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
@@ -66,7 +69,8 @@ def preprocess_scans(
         write_text(ledger, OUTCOMES.dump_json(everything).decode())
         write_report(out, everything)
     if not any(outcome.result.status == "done" for outcome in outcomes):
-        raise InputError("\n".join(["No scan is usable.", *summary(outcomes), f"See {out / PAGE}"]))
+        remedy = f"See {out / PAGE}. --modality and --any-scanner keep scans that are left out."
+        raise InputError("\n".join(["No scan is usable.", *summary(outcomes), remedy]))
     return outcomes
 
 

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 from bench.datasets.tables.load import load_table
@@ -47,6 +48,7 @@ def find_scans(source: Path, lists: Sequence[Path]) -> list[Scan]:
         scans += map(_dicom, series.values())
     if not scans:
         raise InputError(f"{source} holds no NIfTI or DICOM scan. Unpack any archives first.")
+    scans = [replace(scan, date=_day(scan.date)) for scan in scans]
     return _with_bids_twins(with_lists(scans, read_lists(lists, tables)))
 
 
@@ -55,7 +57,7 @@ def _folders(source: Path) -> Iterator[list[Path]]:
         yield [source]
         return
     seen = set()
-    for folder, below, names in os.walk(source, onerror=_refuse, followlinks=True):
+    for folder, below, names in os.walk(source, onerror=_raise, followlinks=True):
         if (real := Path(folder).resolve()) in seen:
             below.clear()
             continue
@@ -64,8 +66,9 @@ def _folders(source: Path) -> Iterator[list[Path]]:
         yield [Path(folder, name) for name in sorted(names) if not name.startswith((".", "~$"))]
 
 
-def _refuse(error: OSError) -> None:
-    raise InputError(f"Cannot look into {error.filename}: {error.strerror}. Check its permissions.")
+def _raise(error: OSError) -> None:
+    """`os.walk` would pass over a folder that it cannot read."""
+    raise error
 
 
 def _adni(file: Path) -> dict:
@@ -76,25 +79,31 @@ def _adni(file: Path) -> dict:
 
 def _dicom(files: list[Path]) -> Scan:
     header, folder = read_header(files[0]), files[0].parent
-    day = re.fullmatch(r"(\d{4})(\d\d)(\d\d)", header.get("date", ""))
     scan = Scan(
         folder,
         tuple(files),
         "dicom",
         description=header.get("description", ""),
         series="PET" if header.get("modality") == "PT" else header.get("modality", ""),
-        date="-".join(day.groups()) if day else "",
+        date=header.get("date", ""),
         tesla=measurement(header.get("tesla")),
         slice_mm=measurement(header.get("slice_mm")),
     )
     return replace(scan, **_adni(files[0]))
 
 
+def _day(text: str) -> str:
+    """YYYY-MM-DD, or nothing for the dates that anonymisers make up."""
+    try:
+        return date.fromisoformat(text).isoformat()
+    except ValueError:
+        return ""
+
+
 def _nifti(file: Path) -> Scan:
     scan = Scan(file, (file,), "nifti", slice_mm=_slice_mm(file), tesla=_sidecar_tesla(file))
     if not (bids := BIDS_NAME.fullmatch(file.name)):
-        named = _adni(file)
-        return replace(scan, **named or {"description": file.name.split(".")[0]})
+        return replace(replace(scan, description=file.name.split(".")[0]), **_adni(file))
     patient = re.sub(r"sub-ADNI(\d{3})S(\d+)", r"\1_S_\2", bids[1])
     code = re.sub(r"^m(\d+)$", lambda month: f"m{int(month[1]):02}", (bids[2] or "").lower())
     tesla = scan.tesla or _clinica_tesla(file)

@@ -58,15 +58,17 @@ def read_lists(named: Sequence[Path], found: Sequence[Path]) -> pd.DataFrame:
             if path in named:
                 raise
             continue
-        if path in named or all(any(map(table.has, SPELLINGS[n])) for n in ("image_id", "patient")):
+        if _is_list(table):
             frames.append(read_list(table))
+        elif path in named:
+            raise InputError(
+                f"{path} does not say which images it lists. Export it again with 'Image ID'."
+            )
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
 
 def read_list(table: Table) -> pd.DataFrame:
     column = {field: table.first_of(*names) for field, names in SPELLINGS.items()}
-    if not table.has(column["image_id"]):
-        raise InputError(f"{table.name} has no image id column. Export it again with 'Image ID'.")
     rows = pd.DataFrame(
         {
             "image_id": table.convert(column["image_id"], _image_id),
@@ -95,7 +97,8 @@ def with_lists(scans: list[Scan], rows: pd.DataFrame) -> list[Scan]:
     """
     if rows.empty:
         return scans
-    rows = rows[rows["rid"].isin({rid_of(scan.patient) for scan in scans}) | rows["rid"].isna()]
+    rids, ids = {rid_of(scan.patient) for scan in scans}, {scan.image_id for scan in scans}
+    rows = rows[rows["rid"].isin(rids - {None}) | rows["image_id"].isin(ids)]
     # Where lists differ, prefer the code that names a month.
     vague = [pd.isna(scheduled_month(code, None)) for code in rows["visit_code"]]
     rows = rows.assign(vague=vague).sort_values("vague", kind="stable")
@@ -124,6 +127,14 @@ def measurement(text: object) -> float | None:
     """The number in `3.0`, `1,5 T` or `1.2 mm`. Zero and ADNI's negative codes mean unknown."""
     number = re.match(r"\s*(\d+(?:[.,]\d+)?)", str(text))
     return (float(number[1].replace(",", ".")) or None) if number else None
+
+
+def _is_list(table: Table) -> bool:
+    """ADNIMERGE and the FreeSurfer tables have an IMAGEUID too, but call the patient otherwise."""
+    has = {field: any(map(table.has, names)) for field, names in SPELLINGS.items()}
+    if has["patient"]:
+        return has["image_id"] or has["date"]
+    return has["image_id"] and not table.has("ImageUID")
 
 
 def _known(row: dict[Any, Any]) -> dict[str, Any]:

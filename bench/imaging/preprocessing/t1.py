@@ -1,9 +1,9 @@
 """A T1 scan: brain extraction, N4 and affine registration to MNI152."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
-from deepbet import BrainExtraction
 from nibabel.affines import from_matvec, voxel_sizes
 from scipy import ndimage
 
@@ -60,7 +60,9 @@ def _to_scan(head: Image, brain: Image) -> np.ndarray:
 
 
 @cache
-def _deepbet() -> BrainExtraction:
+def _deepbet() -> Any:
+    from deepbet import BrainExtraction  # It brings in torch, which stripped scans do without.
+
     return BrainExtraction(no_gpu=True)
 
 
