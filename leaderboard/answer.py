@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from leaderboard.board import BETTER, UNCLEAR, UNTESTABLE, WORSE, Board
+from leaderboard.provenance import label
 from leaderboard.results import Run
 from leaderboard.statistics.bootstrap import DRAWS
 from leaderboard.statistics.paired import ALPHA, POWER
@@ -32,7 +33,7 @@ def headline(board: Board) -> str:
         return f"Only {reference} finished, so there is nothing to compare."
     if (verdicts == UNTESTABLE).all():
         return f"No difference from {reference} could be tested."
-    better = verdicts.index[verdicts == BETTER].tolist()
+    better = _named(board, BETTER)
     who = listing(better) if len(better) < 3 else count(len(better), "method")
     verb = "are" if len(better) > 1 else "is"
     metric = METRIC_NAMES[board.metric]
@@ -64,16 +65,18 @@ def decision_note(board: Board) -> str:
     return note
 
 
+def _named(board: Board, verdict: str) -> list[str]:
+    methods = board.primary.index[board.primary["verdict"] == verdict]
+    return [label(board.run, method) for method in methods]
+
+
 def _verdicts(board: Board) -> Finding:
-    verdicts, metric = board.primary["verdict"], METRIC_NAMES[board.metric]
-    named = {
-        verdict: verdicts.index[verdicts == verdict].tolist()
-        for verdict in (BETTER, WORSE, UNCLEAR, UNTESTABLE)
-    }
+    metric = METRIC_NAMES[board.metric]
+    named = {verdict: _named(board, verdict) for verdict in (BETTER, WORSE, UNCLEAR, UNTESTABLE)}
     text = [f"{v.capitalize()}: {listing(names, _NAMED)}." for v, names in named.items() if names]
     if named[UNTESTABLE]:
-        text.append("Their difference has no spread from which to judge its noise.")
-    figure = f"{len(named[BETTER])} better, {len(named[WORSE])} worse, of {len(verdicts)}"
+        text.append("Their noise is unknown: no spread, or a class of one patient.")
+    figure = f"{len(named[BETTER])} better, {len(named[WORSE])} worse, of {len(board.primary)}"
     return Finding(f"Against {board.run.reference}, in {metric}", figure, " ".join(text))
 
 
@@ -81,7 +84,7 @@ def _detectable(board: Board) -> Finding:
     title, primary = "What this run could detect", board.primary
     sizes = primary["detectable_holm"].dropna()
     if sizes.empty:
-        return Finding(title, MISSING, "Unknown: no difference had any spread.")
+        return Finding(title, MISSING, "Unknown, since no difference showed its noise.")
     size = f"{sizes.median():.3f} {METRIC_NAMES[board.metric]}"
     text = f"The test has {POWER:.0%} power for a true difference of {size}."
     if len(primary) > 1:
@@ -90,7 +93,7 @@ def _detectable(board: Board) -> Finding:
             f"{sizes.min():.3f} to {sizes.max():.3f}), or of {primary['detectable'].median():.3f} "
             "without Holm's correction."
         )
-    remedy = "More patients" if board.run.external else "More patients or --repeats"
+    remedy = "More patients" if board.run.external else "More patients or repeats"
     return Finding(title, size, f"{text} Smaller ones may be missed. {remedy} add power.")
 
 

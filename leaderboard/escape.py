@@ -40,8 +40,8 @@ def plain(text: object) -> str:
 
 
 def markdown(text: object) -> str:
-    # An underscore inside a word is no markup, and reads better unescaped.
-    special = r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
+    # Brackets that open no link and an underscore inside a word are no markup, so they stay bare.
+    special = r"[\\`*<>|&~$#]|(?<=\])[(:]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
     return re.sub(special, r"\\\g<0>", plain(text))
 
 

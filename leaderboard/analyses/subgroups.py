@@ -12,6 +12,7 @@ from leaderboard.statistics.weighted import areas, class_scores, ranked_classes
 
 SMALLEST_CLASS = 5
 EVERYONE = "All patients"
+_DRAWS = 500  # these intervals only describe, and 500 draws fix their width to about 3%
 
 
 def matched_pair(run: Run) -> tuple[str, str] | None:
@@ -79,7 +80,9 @@ def _gains(labels: np.ndarray, proba: np.ndarray, run: Run) -> pd.DataFrame:
         return full - clinical
 
     observed = gain(np.ones((len(labels), 1), np.int32)).iloc[0].dropna()
-    draws = pd.concat(gain(weights) for weights in resamples(labels, run.seed))[observed.index]
+    draws = pd.concat(gain(weights) for weights in resamples(labels, run.seed, _DRAWS))[
+        observed.index
+    ]
     judged = judge(observed.to_numpy(), draws.std().to_numpy(), degrees_of_freedom(labels))
     return judged.assign(metric=observed.index)[["metric", "difference", "ci_low", "ci_high"]]
 

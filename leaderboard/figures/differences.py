@@ -71,7 +71,7 @@ def forest(board: Board) -> Drawing:
     sheet.write(WIDTH - 0.15, sheet.top + 0.03, "p Holm", size=7.5, color=GREY, ha="right")
     sheet.legend(list(handles.values()), list(handles), 4)
     caption = (
-        f"{decision_note(board)} So an interval can miss zero while its method is not "
+        f"{decision_note(board)} An interval can miss zero while its method is not "
         "distinguishable. A sideways arrow marks a difference beyond the axis."
     )
     return sheet.finish("differences", caption)

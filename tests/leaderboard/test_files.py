@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from pypdf import PdfReader
@@ -98,12 +98,14 @@ def test_names_stay_text_in_figures(report):
 
 def test_names_stay_text_in_markdown(report):
     page = ElementTree.XML(f"<p>{MARKDOWN.render(text_of(report / 'leaderboard.md'))}</p>")
+    assert page[0].text == "Leaderboard on SIMULATED data"
     names = {row[0].text.rstrip("†‡") for row in page.iterfind("table/tbody/tr")}
     assert set(map(escape.plain, HOSTILE_METHODS)) <= names
     assert not {node.tag for node in page.iter()} & {"a", "b", "code", "em", "i", "img", "script"}
 
 
 @given(st.text("a_ *`[]()<>&#;!|~\\:/$\n", min_size=1))
+@example("![a](b) [a](b) <a@b.c> &amp; ~~a~~ _a_ __a__")
 def test_any_text_survives_markdown(text):
     (paragraph,) = MARKDOWN.parseInline(f"a {escape.markdown(text)} a")
     assert [token.content for token in paragraph.children] == [f"a {escape.plain(text)} a"]
