@@ -13,7 +13,7 @@ CONTROLS = {
     "last_visit": "from the latest scales and static columns alone",
     "schedule_only": "from the visit schedule, with nothing measured",
 }
-_NAMED = 6
+_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,8 @@ def _verdicts(board: Board) -> Finding:
     metric = METRIC_NAMES[board.metric]
     named = {verdict: _named(board, verdict) for verdict in (BETTER, WORSE, UNCLEAR, UNTESTABLE)}
     text = [f"{v.capitalize()}: {listing(names, _NAMED)}." for v, names in named.items() if names]
+    if close := ((board.primary["verdict"] == UNCLEAR) & (board.primary["p"] < ALPHA)).sum():
+        text.append(f"For {close}, p is below {ALPHA} only before Holm's correction.")
     if named[UNTESTABLE]:
         text.append("Their noise is unknown: no spread, or a class of one patient.")
     figure = f"{len(named[BETTER])} better, {len(named[WORSE])} worse, of {len(board.primary)}"

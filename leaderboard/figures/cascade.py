@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, MultipleLocator
 
 from leaderboard.analyses.maps import BrainMaps
 from leaderboard.figures.sheet import (
@@ -34,7 +34,7 @@ def over_time(run: Run, method: str, table: pd.DataFrame) -> Drawing:
             axes.fill_between(months, mean - margin, mean + margin, color=colour, alpha=0.15, lw=0)
             handles[short(text, 20)] = axes.plot(months, mean, marker=marker, c=colour, ms=4)[0]
     axes.set(xlabel="Months from baseline", ylabel="Mean attention")
-    axes.locator_params("x", steps=[1.2, 2.4, 3, 6], integer=True)
+    axes.xaxis.set_major_locator(MultipleLocator(6 * (1 + table["months"].max() // 60)))
     axes.ticklabel_format(axis="y", useOffset=False)
     sheet.legend(list(handles.values()), list(handles), 5)
     caption = (
@@ -80,7 +80,7 @@ def brain(run: Run, method: str, stream: str, found: BrainMaps) -> Drawing:
     for axes, (row, column) in zip(sheet.axes, np.ndindex(maps.shape[:2]), strict=True):
         strength = np.nan_to_num(slices(maps[row, column]))
         overlay = colours.to_rgba(strength)
-        overlay[..., 3] = np.sqrt(colours.norm(strength)) * 0.9
+        overlay[..., 3] = np.minimum(1.5 * colours.norm(strength), 0.9)
         look: Look = {"origin": "lower", "interpolation": "none"}
         axes.imshow(backdrop, "gray", alpha=0.6, **look)
         axes.imshow(overlay, **look)

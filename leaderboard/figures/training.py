@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from leaderboard.analyses.convergence import TOLERANCE
 from leaderboard.board import Board
@@ -75,21 +75,23 @@ def cost(board: Board) -> Drawing | None:
     key = [f"{rank + 1}  {name(run, method)}" for rank, method in table["method"].items()]
     views = {"": table.index}
     if len(table) > _CROWD:
-        views["The better three quarters, enlarged"] = table.index[: len(table) * 3 // 4]
+        floor = scores.median() - 2 * (scores.max() - scores.median())
+        views["The leaders, enlarged"] = table.index[scores >= floor]
     key_width = room_for(key) + 0.55
     sheet = Sheet(
         run,
         f"{metric} against training time",
-        height=max(2.4, 0.14 * len(key) / len(views)),
+        height=max(2.4, 0.16 * len(key) / len(views)),
         panels=len(views),
         sides=(0.75, key_width),
         gaps=(0, 0.8),
     )
-    middle = np.sqrt(seconds.min() * seconds.max())
-    span = max(2 * seconds.max() / middle, 10)
     for axes, (title, ranks) in zip(sheet.axes, views.items(), strict=True):
+        middle = np.sqrt(seconds[ranks].min() * seconds[ranks].max())
+        span = max(1.4 * seconds[ranks].max() / middle, 4)
         axes.set(title=title, xscale="log", xlim=(middle / span, middle * span))
         axes.set(xlabel="Seconds to fit one fold", ylabel=metric, ymargin=0.08)
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if span < 100 else (1,)))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()
         front = ranks[unbeaten[ranks]]
@@ -106,7 +108,7 @@ def cost(board: Board) -> Drawing | None:
             centred: Look = {"ha": "center", "va": "center_baseline", "size": 6, "zorder": layer}
             axes.text(*point, str(rank + 1), color="white" if best else INK, **centred)
     for line, (rank, text) in enumerate(zip(table.index, key, strict=True)):
-        y, colour = sheet.top - 0.1 - 0.14 * line, BLUE if unbeaten[rank] else INK
+        y, colour = sheet.top - 0.1 - 0.16 * line, BLUE if unbeaten[rank] else INK
         sheet.write(WIDTH - key_width + 0.2, y, text, size=7.5, color=colour)
         sheet.write(WIDTH - 0.15, y, f"{seconds[rank]:,.2f} s", size=7.5, color=colour, ha="right")
     caption = (
