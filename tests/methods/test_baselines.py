@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,6 +30,14 @@ def test_declarations_import_no_heavy_library():
     code = "import sys, methods.tabular, methods.controls, methods.history; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"lightgbm", "pandas", "scipy", "sklearn", "skops", "torch", "xgboost"} & {*imported}
+
+
+def test_the_manual_lists_every_method_in_its_group():
+    lines = (Path(__file__).parents[2] / "docs" / "methods.md").read_text().splitlines()
+    for name, method in built_in().items():
+        assert any(
+            line.startswith(f"| `{method.group}` |") and f"`{name}`" in line for line in lines
+        )
 
 
 def test_prior_predicts_the_training_shares():
