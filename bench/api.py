@@ -1,5 +1,6 @@
 """The Python API: what the command line does, with DataFrames as results."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from rich.console import Console
 from bench import training
 from bench.applying import check
 from bench.atomic import atomically
+from bench.merging import set_reference
 from bench.options import Compute, Device, Preset, Request
 from bench.pool import Failure, open_pool
 from bench.publish import publish
@@ -100,7 +102,7 @@ def report(folder: StrPath, *, reference: str | None = None, quiet: bool = False
     with store.locked():
         if reference is not None:
             recorded = store.read_run()
-            recorded.reference = training.choose_reference(recorded, reference)
+            set_reference(recorded, reference)
             store.write_run(recorded)
         results, board = publish(store, console, rebuild=True)
     return _show(store.root, results, board, results.run.failed, console)
@@ -135,32 +137,38 @@ def predict(
     from leaderboard.write import write_report
 
     stored, out, console = read_stored(_existing(folder)), Path(out), _console(quiet)
-    report_folder = out.with_name(f"{out.stem}-validation")
+    report_folder = out.parent / f"{out.stem}-validation"
     for target in (out, report_folder):
         if target.exists():
             raise InputError(f"{target} exists. Remove it, or choose another --out.")
+    nearest = next(filter(Path.exists, out.resolve().parents))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"Cannot write in {nearest}. Choose another --out.")
     compute = Compute(jobs, device)
     found = apply_models(
         stored, Path(data), _path(images), _names(methods), different_people, compute, console
     )
+    for name, reason in found.failed.items():
+        console.print(f"{name} failed: {reason}")
+    if found.table.empty:
+        return Prediction(found.table, None, found.skipped, found.failed)
+
     validation = None
-    if results := found.validation:
-        board = build_board(results)
-        with atomically(report_folder) as draft:
-            draft.mkdir()
-            write_report(results, board, draft)
-            write_csv(results.predictions.query("role == 'test'"), draft / "predictions.csv")
+    with atomically(out) as table_draft:
+        write_csv(found.table, table_draft)
+        if results := found.validation:
+            board = build_board(results)
+            with atomically(report_folder) as draft:
+                draft.mkdir()
+                write_report(results, board, draft)
+                write_csv(results.predictions.query("role == 'test'"), draft / "predictions.csv")
+    if results:
         validation = _show(report_folder, results, board, found.failed, console)
     else:
         console.print("The cohort has no outcomes of two classes, so there is no leaderboard.")
         for name, reason in found.skipped.items():
             console.print(f"Skipped: {name} {reason}.")
-    for name, reason in found.failed.items():
-        console.print(f"{name} failed: {reason}")
-    if len(found.table):
-        with atomically(out) as draft:
-            write_csv(found.table, draft)
-        console.print(f"Predictions: {out}")
+    console.print(f"Predictions: {out}")
     return Prediction(found.table, validation, found.skipped, found.failed)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
     """An empty folder on the same file system as `path`, removed afterwards."""
-    folder = path.parent / f".partial-{uuid.uuid4().hex}"
+    folder = path.parent / f".partial-{path.name[:50]}-{uuid.uuid4().hex}"
     folder.mkdir(parents=True)
     try:
         yield folder
@@ -29,6 +29,12 @@ def atomically(path: Path) -> Iterator[Path]:
             with file.open("rb+") as handle:
                 os.fsync(handle.fileno())
         draft.replace(path)
+
+
+def remove_leftovers(pattern: Path) -> None:
+    """Remove the drafts that a killed process left for paths like this. Hold their lock first."""
+    for leftover in pattern.parent.glob(f".partial-{pattern.name}-*"):
+        shutil.rmtree(leftover, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:

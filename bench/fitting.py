@@ -33,7 +33,7 @@ def probabilities(method: Method, patients: Patients, n_classes: int) -> np.ndar
             f"and {n_classes} classes"
         )
     if not are_probabilities(proba).all():
-        raise ValueError("predict_proba gave rows that are not probabilities summing to 1")
+        raise ArithmeticError("predict_proba gave rows that are not probabilities summing to 1")
     return proba / proba.sum(axis=1, keepdims=True)
 
 

@@ -118,7 +118,7 @@ def _results(rows: pd.DataFrame, run: Run) -> list[Result]:
         return Predictions(
             patients=part["patient"].tolist(),
             labels=[run.classes.index(label) for label in part["label"]],
-            proba=proba.tolist(),
+            proba=(proba / proba.sum(axis=1, keepdims=True)).tolist(),
         )
 
     return [

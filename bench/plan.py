@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bench.options import Request
-from bench.records import Recipe
+from bench.records import Recipe, shareable
 from bench.sources import Sources
 from leaderboard.results import Row
 from methods.contract import Context, Settings
@@ -53,9 +53,10 @@ def make_plan(
             description=method.describe(),
             citation=method.citation,
             preset=request.chosen_preset,
-            settings=settings,
-            overrides=changed,
+            settings=shareable(settings),
+            overrides=shareable(changed),
             facts=facts,
+            code=code,
             key=fingerprint(basis, method.name, settings, facts, code),
         )
         recipe = Recipe(
@@ -69,7 +70,8 @@ def make_plan(
             plan.skipped[name] = "has no settings to tune"
             continue
         study = fingerprint(row.key, sorted(changed), task.protocol.primary_metric)
-        budget = {"trials": request.trials, "key": fingerprint(study, request.trials)}
+        budget: Settings = {"trials": request.trials, "key": fingerprint(study, request.trials)}
+        budget["facts"] = facts | {"objective": task.protocol.primary_metric}
         tuned = replace(recipe, name=name, trials=request.trials, study=study)
         plan.add(tuned, row.model_copy(update=budget))
     return plan

@@ -13,6 +13,7 @@ from bench.applying import Application, apply
 from bench.cohorts import describe_imaging, traits
 from bench.datasets.read import read_study
 from bench.imaging.attach import attach_volumes
+from bench.merging import older_code
 from bench.options import Compute
 from bench.plan import TUNED
 from bench.pool import Failure, open_pool
@@ -59,6 +60,8 @@ def predict(
         update=columns | {"balance": False, "max_per_class": None}
     )
     chosen, skipped = _choose_rows(stored, methods)
+    if images and not schema.volumes:
+        raise InputError("The run's models used no volumes, so leave out --images.")
     with TemporaryDirectory(prefix="bench-") as scratch:
         study = read_study(data, need_diagnoses=False)
         shape = next(iter(schema.volumes.values()), None)
@@ -70,7 +73,7 @@ def predict(
             steps = "; ".join(f"{step.label}: {step.patients}" for step in funnel.steps)
             raise InputError(f"No patient of {data} is left under {protocol.name} ({steps}).")
         console.print(f"{len(inputs)} of {len(cohort.patients)} patients fit {protocol.name}.")
-        for note in cohort.source.notes:
+        for note in (*cohort.source.notes, *older_code({n: stored.run.rows[n] for n in chosen})):
             console.print(note)
 
         task = make_task(cohort, protocol) if (cohort.diagnoses != UNDIAGNOSED).any() else None
@@ -199,7 +202,10 @@ def _validation(stored: Stored, answers: Answers, cohort: Cohort, task: Task) ->
             "funnel": task.funnel,
             "data_fingerprint": fingerprint(data),
             "rows": {name: trained.rows[name] for name in answers},
-            "notes": [f"The models were trained on {trained.source.name} ({trained.imaging})."],
+            "notes": [
+                f"The models were trained on {trained.source.name} ({trained.imaging}).",
+                *older_code({name: trained.rows[name] for name in answers}),
+            ],
         }
     )
     units = {

@@ -22,7 +22,7 @@ def publish(store: Store, console: Console, rebuild: bool = False) -> tuple[Resu
     board = build_board(results)
 
     def state() -> str:
-        return fingerprint(stored.run.model_dump_json(), sorted(p.name for p in _views(store.root)))
+        return fingerprint(stored.state, sorted(p.name for p in _views(store.root)))
 
     if rebuild or not store.is_current("report", state()):
         with console.status("Writing the report"), scratch_beside(store.root / "views") as draft:

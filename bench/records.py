@@ -4,6 +4,7 @@ Changing a `Record` needs a new format version and a migration.
 """
 
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any, Literal
 
 import numpy as np
@@ -29,6 +30,11 @@ class Recipe:
     pinned: tuple[str, ...] = ()
     trials: int = 0
     study: str = ""
+
+
+def shareable(settings: dict[str, Any]) -> dict[str, Any]:
+    """Settings with only the last part of any path, which could name a user or a site."""
+    return {k: PurePath(v).name if isinstance(v, str) else v for k, v in settings.items()}
 
 
 class Record(BaseModel):

@@ -5,11 +5,12 @@ import hashlib
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from importlib.util import resolve_name
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 import methods
 from methods.contract import Method
+from protocols.errors import InputError
 from protocols.hashing import fingerprint
 
 _ROOT = Path(methods.__file__).parents[1]
@@ -46,6 +47,8 @@ class Sources:
                 home = _ROOT if top in _OURS else root
                 stem = home.joinpath(*module.split("."))
                 for file in filter(Path.is_file, (stem.with_suffix(".py"), stem / "__init__.py")):
+                    if top not in _OURS:
+                        _check_not_shadowed(top, home)
                     self._follow(file, home, digests)
 
     def _read(self, path: Path, root: Path) -> tuple[str, list[str]]:
@@ -55,6 +58,18 @@ class Sources:
             imported = list(_imports(ast.parse(source), package))
             self._files[path] = hashlib.sha256(source).hexdigest(), imported
         return self._files[path]
+
+
+def _check_not_shadowed(name: str, folder: Path) -> None:
+    """Python holds one module of a name, so a method could silently run another one's helper."""
+    spec = find_spec(name)
+    if spec is None:
+        return
+    found = Path(next(iter(spec.submodule_search_locations or [str(spec.origin)])))
+    if found.parent != folder:
+        raise InputError(
+            f"`import {name}` in {folder} would give {found}, not the {name} beside it. Rename it."
+        )
 
 
 def _home(cls: type) -> tuple[Path, Path]:

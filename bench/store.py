@@ -11,14 +11,18 @@ from typing import TypeVar
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
-from bench.atomic import write_text
+from bench.atomic import remove_leftovers, write_text
 from bench.records import FORMAT_VERSION, Result, Roster
 from leaderboard.results import Row, Run
 from protocols.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_OUTPUTS = ("leaderboard*", "folds.csv", "predictions.csv", "scores.csv", "comparisons.csv")
+_OUTPUTS = (
+    *("leaderboard.csv", "leaderboard.md", "leaderboard.tex", "leaderboard.html"),
+    *("folds.csv", "predictions.csv", "scores.csv", "comparisons.csv"),
+    *("report", "report.tex", "optuna.db", "errors"),
+)
 
 
 def slug(text: str) -> str:
@@ -91,7 +95,7 @@ class Store:
     def locked(self) -> Iterator[None]:
         """Exclusive use of the folder. The lock ends with the process, however that ends."""
         self._check_usable()
-        lock = FileLock(self.root / ".lock", timeout=0)
+        lock, is_new = FileLock(self.root / ".lock", timeout=0), not self.root.exists()
         try:
             self.root.mkdir(parents=True, exist_ok=True)
             lock.acquire()
@@ -104,16 +108,17 @@ class Store:
                 f"Cannot write to {self.root}: {error.strerror}. Choose another --out."
             ) from None
         try:
-            for leftover in self.root.glob(".partial-*"):
-                shutil.rmtree(leftover, ignore_errors=True)
+            remove_leftovers(self.root / "*")
             yield
         finally:
+            if is_new and [path.name for path in self.root.iterdir()] == [".lock"]:
+                shutil.rmtree(self.root)
             lock.release()
 
     def _check_usable(self) -> None:
         if self.has_run():
             return
-        if taken := sorted(path.name for name in _OUTPUTS for path in self.root.glob(name)):
+        if taken := [name for name in _OUTPUTS if (self.root / name).exists()]:
             raise InputError(
                 f"{self.root} is not a run folder, and a run would overwrite its "
                 f"{', '.join(taken)}. Choose another --out."

@@ -1,6 +1,7 @@
 """Reading a run's finished rows back from its store."""
 
 from dataclasses import dataclass
+from importlib.metadata import version
 from itertools import product
 
 import numpy as np
@@ -10,6 +11,7 @@ from safetensors.numpy import load_file
 from bench.records import Predictions, Result
 from bench.store import Store
 from leaderboard.results import Explanation, Results, Run
+from protocols.hashing import fingerprint
 
 PLACE = ["method", "repeat", "fold"]
 
@@ -21,6 +23,12 @@ class Stored:
     store: Store
     run: Run
     units: dict[str, list[Result]]
+
+    @property
+    def state(self) -> str:
+        """Changes whenever a view of the results should."""
+        finished = [unit.finished_ms for units in self.units.values() for unit in units]
+        return fingerprint(self.run.model_dump_json(), finished, version("dementia-bench"))
 
     def results(self) -> Results:
         placed = [

@@ -18,7 +18,7 @@ def write_studies(stored: Stored, path: Path) -> None:
                 study_name=f"{name} repeat {unit.repeat} fold {unit.fold}",
                 direction="maximize",
             )
-            study.set_user_attr("objective", stored.run.protocol.primary_metric)
+            study.set_user_attr("objective", stored.run.rows[name].facts["objective"])
             study.set_user_attr("data", stored.run.source.name)
             study.set_user_attr("simulated", stored.run.simulated)
             study.add_trials(frozen(trial, space) for trial in unit.trials)

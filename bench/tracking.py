@@ -14,7 +14,7 @@ from filelock import FileLock
 from rich.console import Console
 
 from bench.atomic import atomically
-from bench.records import Result
+from bench.records import Result, shareable
 from bench.stored import Stored
 from bench.tracking_uri import configure_mlflow, database_file, tracking_uri
 from leaderboard.board import Board
@@ -33,7 +33,7 @@ def track(stored: Stored, board: Board, console: Console) -> None:
 
     def state() -> str:
         identity = database.stat().st_ino if database and database.exists() else None
-        return fingerprint(uri, identity, stored.run.model_dump_json())
+        return fingerprint(uri, identity, stored.state)
 
     if not stored.units or stored.store.is_current("mlflow", state()):
         return
@@ -123,7 +123,7 @@ class _Tracker:
         ]
         points += [(step, f"curve/{name}", value) for step, name, value in unit.curve]
         points += [(t.number, "trial_value", t.value) for t in unit.trials if t.value is not None]
-        self._write(run_id, unit.settings, points, unit.finished_ms)
+        self._write(run_id, shareable(unit.settings), points, unit.finished_ms)
         if unit.trials:
             trials = [t.model_dump(exclude={"curve", "params"}) | t.params for t in unit.trials]
             self.client.log_dict(run_id, {"trials": trials}, "trials.json")
@@ -141,7 +141,7 @@ class _Tracker:
     def _open(self, key: str, name: str, tags: dict[str, str], when: int) -> tuple[str, bool]:
         """The run with this key, made if need be, and whether it is finished."""
         if run := self.known.pop(key, None):
-            return run.info.run_id, run.info.status == "FINISHED"
+            return run.info.run_id, (run.info.status, run.info.end_time) == ("FINISHED", when)
         tags = tags | {"key": key, "folder": self._folder}
         return self.client.create_run(self.experiment, when, tags, name).info.run_id, False
 

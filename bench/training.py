@@ -10,6 +10,7 @@ from rich.console import Console
 from bench import plan as planning
 from bench.atomic import write_text
 from bench.cohorts import describe_imaging, load_cohort, make_roster
+from bench.merging import check_same_study, merge, merge_environments, set_reference
 from bench.options import Compute, Request
 from bench.pool import Failure
 from bench.runner import run_units
@@ -18,7 +19,6 @@ from bench.unit import Unit
 from leaderboard.results import Run
 from methods import registry
 from protocols.cohort import Cohort
-from protocols.errors import InputError
 from protocols.folds import Fold, make_folds
 from protocols.hashing import fingerprint
 from protocols.protocol import Protocol
@@ -56,11 +56,11 @@ def train(
 
     run = _describe(request, cohort, task, folds)
     if earlier:
-        _check_same_study(earlier, run, folds, store)
+        check_same_study(earlier, run, task, store)
     basis = fingerprint(run.data_fingerprint, folds[: protocol.folds], request.seed)
     plan = planning.make_plan(entries, overrides, request, task, basis)
-    _merge(run, earlier, plan)
-    run.reference = choose_reference(run, request.reference)
+    merge(run, earlier, plan)
+    set_reference(run, request.reference)
 
     root = Store(store.root.resolve())  # a cluster's workers have other working directories
     units = [
@@ -89,8 +89,8 @@ def train(
         store.write_run(run)
 
     store.cache.mkdir(exist_ok=True)
-    if not pending and earlier:
-        run.versions, run.hardware = earlier.versions, earlier.hardware
+    if earlier:
+        merge_environments(run, earlier, fits_more=bool(pending))
     failures = run_units(pending, task.data, compute, console, begin)
     for name in plan.rows:
         store.error_log(name).unlink(missing_ok=True)
@@ -101,19 +101,6 @@ def train(
         del run.rows[name]
     store.write_run(run)
     return failures
-
-
-def choose_reference(run: Run, wanted: str | None) -> str:
-    """Fixed before any score is known."""
-    names = [*run.rows, *run.failed]
-    if wanted is not None and wanted not in names:
-        why = f" ({run.skipped[wanted]})" if wanted in run.skipped else ""
-        raise InputError(
-            f"--reference {wanted} is not in this run{why}. It has {', '.join(names)}."
-        )
-    if wanted is None and run.protocol.reference in names:
-        return str(run.protocol.reference)
-    return wanted or names[0]
 
 
 def _describe(request: Request, cohort: Cohort, task: Task, folds: list[Fold]) -> Run:
@@ -137,37 +124,3 @@ def _describe(request: Request, cohort: Cohort, task: Task, folds: list[Fold]) -
         | {d.name: d.version for n in _LIBRARIES.split() for d in metadata.distributions(name=n)},
         hardware=f"{platform.system()} {platform.machine()}, {loky.cpu_count()} cores",
     )
-
-
-def _check_same_study(earlier: Run, run: Run, folds: list[Fold], store: Store) -> None:
-    if (earlier.data_fingerprint, earlier.simulated) != (run.data_fingerprint, run.simulated):
-        what = (
-            f"another cohort ({earlier.source.name}, {sum(earlier.class_counts)} patients under "
-            f"{earlier.protocol.name}, imaging: {earlier.imaging})"
-        )
-    elif earlier.seed != run.seed or earlier.fold_fingerprint != fingerprint(
-        folds[: earlier.repeats * earlier.protocol.folds]
-    ):
-        what = (
-            f"other folds (seed {earlier.seed}, {earlier.repeats} x {earlier.protocol.folds} folds;"
-            " repeats can only be added)"
-        )
-    else:
-        return
-    raise InputError(f"{store.root} holds a run on {what}. Choose another --out.")
-
-
-def _merge(run: Run, earlier: Run | None, plan: planning.Plan) -> None:
-    """The folder's earlier rows stay, unless this plan has a new word on them."""
-    if earlier:
-        kept = {*earlier.rows, *earlier.skipped, *earlier.failed} - {*plan.rows, *plan.skipped}
-        run.rows = {name: row for name, row in earlier.rows.items() if name in kept}
-        run.skipped = {name: why for name, why in earlier.skipped.items() if name in kept}
-        run.failed = {name: why for name, why in earlier.failed.items() if name in kept}
-    run.skipped |= plan.skipped
-    rows = run.rows | plan.rows
-    if not rows:
-        reasons = "; ".join(f"{name} {why}" for name, why in plan.skipped.items())
-        raise InputError(f"None of the methods can run on this data: {reasons}.")
-    order = {name: place for place, name in enumerate(registry.built_in())}
-    run.rows = dict(sorted(rows.items(), key=lambda item: order.get(item[1].method, len(order))))

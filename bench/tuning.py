@@ -126,8 +126,8 @@ class Study:
             trial.value = float(np.mean(list(self._scores(trial, context, development, folds))))
         except optuna.TrialPruned:
             trial.state = "PRUNED"
-        except (ArithmeticError, ValueError):
-            # Settings can be at fault, but not the defaults, and not for a full disk or memory.
+        except ArithmeticError:
+            # Diverging is a trial's own fault. Any other error fails the unit, and is not stored.
             if number == 0:
                 raise
             trial.state = "FAIL"

@@ -10,7 +10,7 @@ import numpy as np
 from filelock import FileLock
 from safetensors.numpy import save_file
 
-from bench.atomic import atomically
+from bench.atomic import atomically, remove_leftovers
 from bench.fitting import build, probabilities
 from bench.records import Predictions, Recipe, Result, Trial
 from bench.sources import Sources
@@ -60,6 +60,7 @@ def execute(unit: Unit, data: Labelled) -> None:
     with FileLock(unit.scratch.with_suffix(".lock")):
         if not unit.folder.exists():
             unit.scratch.mkdir(exist_ok=True)
+            remove_leftovers(unit.folder)
             _execute(unit, data)
         shutil.rmtree(unit.scratch, ignore_errors=True)
 

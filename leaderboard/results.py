@@ -25,6 +25,7 @@ class Row(BaseModel):
     facts: dict[str, Any] = {}  # such as the hash of pretrained weights
     trials: int | None = None  # the budget per fold of a tuned row
     imported: bool = False  # predictions made elsewhere
+    code: str = ""  # a fingerprint of the method's source files
     key: str = ""  # changes whenever the row's results would
 
 
@@ -46,6 +47,7 @@ class Run(BaseModel):
     seed: int
     repeats: int
     reference: str
+    chosen_reference: str | None = None  # the user's, which later runs keep
     rows: dict[str, Row] = {}  # in registry order
     skipped: dict[str, str] = {}
     failed: dict[str, str] = {}

@@ -53,6 +53,9 @@ def select(choices: list[str]) -> list[Entry]:
             chosen.add(_add(entries, Entry(load(locator), locator)))
         else:
             chosen |= _matching(choice, registered())
+    files = {Path(e.locator.rpartition(":")[0]) for e in entries.values() if ".py:" in e.locator}
+    if len({file.stem for file in files}) < len(files):
+        raise InputError("Two files in --methods have the same name. Rename one of them.")
     if not chosen:
         raise InputError("--methods names no method. `bench methods` lists them.")
     return [entry for name, entry in entries.items() if name in chosen]
@@ -86,7 +89,9 @@ def is_usable_name(name: str) -> bool:
 
 
 def _run_file(path: Path) -> ModuleType:
-    return _run_source(path, path.read_bytes())
+    module = _run_source(path, path.read_bytes())
+    sys.modules[module.__name__] = module
+    return module
 
 
 @cache

@@ -24,7 +24,7 @@ def on_grid(cohort: Cohort, protocol: Protocol, coded: bool) -> Cohort:
     """The visits that have a slot. Without a grid, the k-th visit is slot k.
 
     In a `coded` cohort the code gives the slot. In any other, a visit takes the nearest grid month
-    within the tolerance. Of a patient's visits in one slot, the closest in time stays.
+    within the tolerance. Within a slot, a diagnosed visit wins, and then the closest in time.
     """
     patients = cohort.patients
     if protocol.grid is None:
@@ -36,9 +36,9 @@ def on_grid(cohort: Cohort, protocol: Protocol, coded: bool) -> Cohort:
         np.abs(month - grid[slots]) <= (0 if coded else protocol.grid_tolerance)
     )
     distance = np.abs(patients.months - grid[slots])[candidates]
-    closest_first = candidates[np.argsort(distance, kind="stable")]
-    _, winners = np.unique((patients.owner * len(grid) + slots)[closest_first], return_index=True)
-    kept = np.isin(np.arange(len(slots)), closest_first[winners])
+    best_first = candidates[np.lexsort((distance, cohort.diagnoses[candidates] == UNDIAGNOSED))]
+    _, winners = np.unique((patients.owner * len(grid) + slots)[best_first], return_index=True)
+    kept = np.isin(np.arange(len(slots)), best_first[winners])
     return replace(cohort, patients=replace(patients, slots=slots)).keep_visits(kept)
 
 

@@ -72,6 +72,8 @@ def test_more_repeats_add_folds_and_set_aside_rows_that_lack_them(again, tmp_pat
     assert "5 fits to do, 5 reused" in capsys.readouterr().out
     assert list(table(tmp_path / "run", "scores").method) == ["prior"] * 10
     assert "has 5 of 10 folds" in (tmp_path / "run" / "leaderboard.md").read_text()
+    assert again("--methods", "prior", "--repeats", 1) == 0
+    assert set(table(tmp_path / "run", "scores").method) == {"lr", "prior"}
 
 
 def test_failing_methods_stop_no_other_and_are_tried_again(again, tmp_path, capsys):
@@ -139,9 +141,10 @@ def test_a_folder_in_use_or_with_someone_elses_files_is_refused(again, tmp_path,
     with Store(tmp_path / "run").locked():
         assert again("--methods", "lr") == 2
     assert "Another command" in capsys.readouterr().err
-    (tmp_path / "scores.csv").write_text("mine")
+    (tmp_path / "report").mkdir()
+    (tmp_path / "report" / "chapter.tex").write_text("mine")
     assert again("--methods", "lr", "--out", tmp_path) == 2
-    assert (tmp_path / "scores.csv").read_text() == "mine"
+    assert (tmp_path / "report" / "chapter.tex").read_text() == "mine"
 
 
 def test_the_report_is_rebuilt_from_a_moved_folder_without_its_cache(first, tmp_path):

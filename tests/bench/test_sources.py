@@ -1,5 +1,11 @@
+import importlib
+import sys
+
+import pytest
+
 from bench.sources import Sources
 from methods import registry
+from protocols.errors import InputError
 
 MAIN = """
 from methods.estimator import Logistic
@@ -10,12 +16,28 @@ class Mine(Logistic):
 """
 
 
+@pytest.fixture(autouse=True)
+def own_search_path(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+
+def test_two_methods_cannot_silently_share_a_helper(tmp_path):
+    for version in ("one", "two"):
+        (tmp_path / version).mkdir()
+        (tmp_path / version / f"{version}.py").write_text(MAIN)
+        (tmp_path / version / "my_layers.py").write_text(f"block = {version!r}")
+    Sources().fingerprint(registry.load(f"{tmp_path}/one/one.py:Mine"))
+    with pytest.raises(InputError, match="import my_layers"):
+        Sources().fingerprint(registry.load(f"{tmp_path}/two/two.py:Mine"))
+
+
 def test_a_lazily_imported_neighbour_counts_and_an_unrelated_file_does_not(tmp_path):
     (tmp_path / "main.py").write_text(MAIN)
     method = registry.load(f"{tmp_path}/main.py:Mine")
 
     def after_writing(name, text):
         (tmp_path / name).write_text(text)
+        importlib.invalidate_caches()
         return Sources().fingerprint(method)
 
     first = after_writing("my_layers.py", "block = 1")

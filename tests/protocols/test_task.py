@@ -56,6 +56,11 @@ def test_without_codes_the_nearest_visit_within_the_tolerance_takes_the_slot():
     assert "no visit codes" in task.funnel.notes[0]
 
 
+def test_a_scan_on_another_day_does_not_displace_the_diagnosis():
+    history = [visit(m, dx, coded=False) for m, dx in [(0, "MCI"), (12.1, None), (12.5, "DEM")]]
+    assert labels(make_task(cohort(a=history), protocol("adni5fold"))) == {"a": "DEM"}
+
+
 CONVERSIONS = cohort(
     converts=[visit(0, "MCI"), visit(12, "MCI"), visit(24, "MCI"), visit(36, "DEM", real=37.0)],
     stable=[visit(0, "MCI"), visit(12, "MCI"), visit(24, "CN"), visit(36, "MCI", real=35.0)],
