@@ -40,7 +40,7 @@ def distorted(head: Path, degrees: tuple, axes: str, bias: float) -> nib.Nifti1I
     image = nib.Nifti1Image.from_filename(head)
     values = np.pad(image.get_fdata(dtype=np.float32), 12)
     affine = image.affine @ from_matvec(np.eye(3), [-12] * 3)
-    x, y, z = np.indices(values.shape, sparse=True)
+    x, y, z = np.ix_(*map(np.arange, values.shape))
     a, b, c = apply_affine(np.linalg.inv(affine), LEFT_WHITE_MATTER)
     values[(x - a) ** 2 + (y - b) ** 2 + (z - c) ** 2 < 7**2] *= 0.2
     turn = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix()

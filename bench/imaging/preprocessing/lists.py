@@ -77,8 +77,8 @@ def read_list(table: Table) -> pd.DataFrame:
             "date": _dates(table, column["date"]).dt.strftime("%F"),
             "description": table.text(column["description"]),
             "series": table.text(column["series"]),
-            "tesla": table.convert(column["tesla"], measurement, float),
-            "slice_mm": table.convert(column["slice_mm"], measurement, float),
+            "tesla": table.convert(column["tesla"], _measured, float),
+            "slice_mm": table.convert(column["slice_mm"], _measured, float),
         }
     )
     protocol = table.convert(column["protocol"], plain).fillna("").astype(str)
@@ -125,7 +125,7 @@ def with_lists(scans: list[Scan], rows: pd.DataFrame) -> list[Scan]:
 
 def measurement(text: object) -> float | None:
     """The number in `3.0`, `1,5 T` or `1.2 mm`. Zero and ADNI's negative codes mean unknown."""
-    number = re.match(r"\s*(\d+(?:[.,]\d+)?)", str(text))
+    number = re.match(r"\s*(\d+(?:[.,]\d+)?)", plain(str(text)))
     return (float(number[1].replace(",", ".")) or None) if number else None
 
 
@@ -139,6 +139,12 @@ def _is_list(table: Table) -> bool:
 
 def _known(row: dict[Any, Any]) -> dict[str, Any]:
     return {name: value for name, value in row.items() if pd.notna(value)}
+
+
+def _measured(cell: str) -> float | None:
+    if not re.match(r"-?\d", plain(cell)):
+        raise ValueError("which is not a number. Correct the cell or leave it blank")
+    return measurement(cell)
 
 
 def _image_id(cell: str) -> str:
@@ -155,8 +161,14 @@ def _visit_code(cell: str) -> str | None:
 
 
 def _dates(table: Table, column: str) -> pd.Series:
-    """The archive writes the month first, so a column that can be read that way is."""
+    """The archive writes 7 March as 3/07/2012. As 03/07/2012 it has been through other hands.
+
+    Dates that could then be either are not used: the folders' names hold them too.
+    """
+    cells = table.text(column)
     try:
-        return parse_dates(table.text(column), "%m/%d/%Y")
+        month_first = parse_dates(cells, "%m/%d/%Y")
     except DateError:
         return table.dates(column)
+    as_archived = not any(cell.startswith("0") for cell in cells.dropna())
+    return month_first.where(month_first.notna() & (as_archived or (month_first.dt.day > 12).any()))

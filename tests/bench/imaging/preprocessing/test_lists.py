@@ -69,6 +69,13 @@ def test_long_visit_names(tmp_path, name, code):
     assert found(tmp_path, SEARCH.format(name))[0] == code
 
 
+def test_a_date_that_could_be_day_first_is_not_guessed(tmp_path):
+    padded = COLLECTION.replace("3/07", "03/07")
+    assert found(tmp_path, padded)[:2] == ("v05", "")
+    assert found(tmp_path, padded + "I13,999_S_4042,,,,,03/27/2012,\n")[1] == "2012-03-07"
+    assert found(tmp_path, padded + "I13,999_S_4042,,,,,27/03/2012,\n")[1] == "2012-07-03"
+
+
 def test_lists_add_up_and_other_tables_are_passed_over(tmp_path):
     qc = "image_id,ParticipantID,VISCODE2,MagneticFieldStrength\n12,999_S_4042,m06,3\n"
     merged = "PTID,VISCODE2,IMAGEUID\n999_S_4042,m48,12\n"
@@ -96,6 +103,7 @@ def test_a_search_without_image_ids_is_matched_by_day(tmp_path):
     [
         ("I12", "1.2E+7", "row 2.*not an image id"),
         ("999_S_4042", "999_S_4043", "another patient"),
+        ("Format", "Field Strength", "row 2.*not a number"),
         ("3/07/2012", "soon", "row 2.*not a date"),
     ],
 )
