@@ -59,9 +59,7 @@ def make_plan(
             code=code,
             key=fingerprint(basis, method.name, settings, facts, code),
         )
-        recipe = Recipe(
-            method.name, method.name, entry.locator, code, method.uses_torch, settings, (*changed,)
-        )
+        recipe = Recipe(method.name, entry.locator, code, method.uses_torch, settings, (*changed,))
         plan.add(recipe, row)
         if not request.trials:
             continue

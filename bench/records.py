@@ -22,7 +22,6 @@ class Recipe:
     trials, whatever their number."""
 
     name: str
-    method: str
     locator: str
     code: str
     uses_torch: bool

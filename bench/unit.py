@@ -43,7 +43,8 @@ class Unit:
     def context(self) -> Context:
         place = self.seed, self.fold.repeat, self.fold.number
         return Context(
-            seed=derive_seed(*place, self.recipe.method),
+            # Alike for all methods, so that an ablation differs by its change and not by its luck.
+            seed=derive_seed(*place, "fit"),
             shared_seed=derive_seed(*place),
             device=self.device,
             cache=self.cache / "shared",

@@ -20,12 +20,15 @@ LONGER = {"max_epochs": 30, "patience": 8, "learning_rate": 6e-3}
 
 
 class BaselineCnn(OnVisitEncoder):
-    """CASCADE-Net's encoder on the first visit's scans alone."""
+    """CASCADE-Net's encoder on the first scanned visit alone."""
 
     name = "baseline_cnn"
 
     def view(self, patients: Patients) -> Patients:
-        return patients.keep_visits(patients.order == 0)
+        visits = np.arange(len(patients.months))
+        lacking = [~stream.available for stream in patients.streams.values()]
+        scanned_first = np.lexsort((visits, np.all([visits >= 0, *lacking], 0), patients.owner))
+        return patients.keep_visits(np.isin(visits, scanned_first[patients.first]))
 
     def network_type(self) -> type[nn.Module]:
         from methods.cascade.baselines import SnapshotNet

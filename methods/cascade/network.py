@@ -63,15 +63,18 @@ class CascadeNet(AlignedNet):
         latents, parts = self.align(batch)
         logits, attention = self.predictor(latents)
         parts["task"] = F.cross_entropy(logits, labels)
+        # Drawn in every variant, so that all of them go on to the same batches and dropout.
+        noise = self.settings["sigma"] * torch.randn_like(attention.values)
         if self.settings["beta"] and self.settings["penalty"] == "l1":
             parts["l1"] = attention.mean().mean()
         elif self.settings["beta"]:
-            parts["counterfactual"] = self._counterfactual(latents, attention.values, logits)
+            parts["counterfactual"] = self._counterfactual(
+                latents, noise * attention.values, logits
+            )
         return self.total(parts)
 
-    def _counterfactual(self, latents: Series, attention: Tensor, logits: Tensor) -> Tensor:
-        noise = self.settings["sigma"] * torch.randn_like(attention)
-        changed, _ = self.predictor(latents.holding(latents.values + noise * attention))
+    def _counterfactual(self, latents: Series, shift: Tensor, logits: Tensor) -> Tensor:
+        changed, _ = self.predictor(latents.holding(latents.values + shift))
         return F.kl_div(
             changed.log_softmax(1), logits.log_softmax(1), reduction="batchmean", log_target=True
         )

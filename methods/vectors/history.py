@@ -92,7 +92,8 @@ def summarise(patients: Patients, values: np.ndarray) -> Summary:
     lowest, highest = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
     mean, mean_ago = total(values) / count, total(ago) / count
     time = mean_ago[owner] - ago
-    slope = total(time * (values - mean[owner])) / (total(time**2) + SLOPE_SHRINKAGE)
+    # From the first value and not the mean, whose rounding would give a flat series a slope.
+    slope = total(time * (values - first[owner])) / (total(time**2) + SLOPE_SHRINKAGE)
     slope[np.isnan(count)] = np.nan
     return Summary(
         last=last,

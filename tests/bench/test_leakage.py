@@ -52,7 +52,7 @@ def unit_for(name, fold, folder, trials):
     settings = method.preset("quick")
     settings |= {"max_epochs": 2} if "max_epochs" in settings else {}
     code = Sources().fingerprint(method)
-    recipe = Recipe(name, name, name, code, method.uses_torch, settings, trials=trials)
+    recipe = Recipe(name, name, code, method.uses_torch, settings, trials=trials)
     return Unit(recipe, fold, 0, "roc_auc", "cpu", folder / "unit", folder / "trials", folder)
 
 

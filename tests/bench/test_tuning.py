@@ -44,7 +44,7 @@ class Dial(Method):
 
 
 def study(folder, trials, **changes):
-    recipe = Recipe("dial+tuned", "dial", "", "", False, Dial.defaults, trials=trials)
+    recipe = Recipe("dial+tuned", "", "", False, Dial.defaults, trials=trials)
     Dial.steps.clear()
     return Study(Dial, replace(recipe, **changes), Context(seed=3), "roc_auc", folder)
 

@@ -138,3 +138,9 @@ def test_a_cohort_without_a_stream_counts_as_never_scanned():
     vector = HistoryVector.fit(planted().patients)
     unscanned = planted(shape="no-scan").patients
     np.testing.assert_array_equal(vector(replace(unscanned, mri=None)), vector(unscanned))
+
+
+@given(st.floats(1, 1e7))
+def test_a_flat_series_has_no_slope_for_the_scaler_to_magnify(level):
+    patients = people([(0, 0, level), (1, 7.3, level), (2, 11.9, level)])
+    assert summarise(patients, patients.scales.values).slope == 0

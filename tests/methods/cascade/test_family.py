@@ -205,3 +205,10 @@ def test_a_model_trained_on_a_gpu_predicts_the_same_on_a_cpu(name, tmp_path):
     assert model.explain(test.patients).keys() == on_cpu.explain(test.patients).keys()
     unscanned = planted(patients=4, volumes=tmp_path, shape="no-scan").patients
     assert np.isfinite(model.predict_proba(unscanned)).all()
+
+
+def test_baseline_cnn_takes_the_first_scan_even_if_it_came_late():
+    patients = planted(("mri",), streams=("mri",)).patients
+    late = replace(patients, mri=replace(patients.mri, available=patients.order >= 1))
+    kept = method("baseline_cnn").view(late)
+    np.testing.assert_array_equal(kept.months, late.months[late.first + (late.counts > 1)])
