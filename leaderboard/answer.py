@@ -102,11 +102,10 @@ def _detectable(board: Board) -> Finding:
 def _untested(board: Board) -> Finding:
     best, run = board.leaderboard.iloc[0], board.run
     score = f"{number(best[f'{board.metric}_mean'])} {METRIC_NAMES[board.metric]}"
-    remedy = (
-        "Add methods with --methods."
-        if run.reference in run.rows
-        else "No other reference is picked by score; name one with --reference."
-    )
+    remedy = "Add methods with --methods."
+    if run.reference not in run.rows:
+        remedy = f"No other reference is picked by score: run {run.reference} too"
+        remedy += "." if run.external else ", or name another with --reference."
     return Finding("Highest mean, untested", score, f"{best['method']} scores {score}. {remedy}")
 
 

@@ -42,12 +42,12 @@ def changes(row: Row) -> str:
 
 def row_notes(run: Run) -> list[str]:
     """Overrides, tuning budgets and imported rows."""
-    rows = run.rows.values()
-    changed = _by_text({row.method: changes(row) for row in rows})
-    tuned = _by_text({row.method: count(row.trials, "trial") for row in rows if row.trials})
+    rows = run.rows.items()
+    changed = _by_text({name: changes(row) for name, row in rows})
+    tuned = _by_text({name: count(row.trials, "trial") for name, row in rows if row.trials})
     notes = [f"{CHANGED} Changed for {names}: {what}." for what, names in changed.items()]
     notes += [f"Tuned with {budget} per fold: {names}." for budget, names in tuned.items()]
-    if imported := [row.method for row in rows if row.imported]:
+    if imported := [name for name, row in rows if row.imported]:
         notes.append(
             f"{IMPORTED} Imported: {listing(imported)}. Made elsewhere on the same folds; how they "
             "were trained could not be checked."

@@ -119,7 +119,7 @@ def _page_values(board: Board) -> dict[str, Any]:
         "row_notes": provenance.row_notes(run),
         "absences": provenance.absences(run),
         "caveats": provenance.caveats(run),
-        "rows": [run.rows[method] for method in board.ranking],
+        "ranking": board.ranking,
         "all_metrics": tables.all_metrics(board),
         "bars": _bars(board),
     }

@@ -76,11 +76,12 @@ def brain(run: Run, method: str, stream: str, found: BrainMaps) -> Drawing:
     )
     route = "Attention is over latent dimensions; gradients through the encoder carry it to voxels."
     sheet.write(0.12, sheet.height - 0.44, route, color=GREY)
-    colours = ScalarMappable(Normalize(0, np.nanmax(maps) or 1), "inferno")
+    strongest = np.nanmax(maps) or 1
+    colours = ScalarMappable(Normalize(0, strongest), "inferno")
     for axes, (row, column) in zip(sheet.axes, np.ndindex(maps.shape[:2]), strict=True):
         strength = np.nan_to_num(slices(maps[row, column]))
         overlay = colours.to_rgba(strength)
-        overlay[..., 3] = np.minimum(1.5 * colours.norm(strength), 0.9)
+        overlay[..., 3] = np.minimum(1.5 * strength / strongest, 0.9)
         look: Look = {"origin": "lower", "interpolation": "none"}
         axes.imshow(backdrop, "gray", alpha=0.6, **look)
         axes.imshow(overlay, **look)

@@ -23,7 +23,7 @@ def report(tmp_path_factory):
     run = results.run
     run.funnel.notes.append("12 converters were already diagnosed.")
     run.rows["at_attn"].overrides = {"max_epochs": 10}
-    run.rows["lr+tuned"].trials = 25
+    run.rows["lr+tuned"] = Row(method="lr", group="tabular", trials=25)
     run.rows[HOSTILE_METHODS[0]] = Row(method=HOSTILE_METHODS[0], group="@x", imported=True)
     folder = tmp_path_factory.mktemp("report")
     results = explained(results)

@@ -51,7 +51,15 @@ def test_no_file_names_a_patient(report):
 
 
 def test_every_table_figure_and_page_says_where_it_came_from(report):
-    said = ("SIMULATED", "=cohort", "quick", "MRI measures", "epochs=10", "25 trials", "Imported")
+    said = (
+        "SIMULATED",
+        "=cohort",
+        "quick",
+        "MRI measures",
+        "epochs=10",
+        "25 trials per fold: lr+tuned",
+        "Imported",
+    )
     said += ("Skipped: image", "Failed: svm", "240", "12 converters")
     for path in report.rglob("*.*"):
         if path.suffix == ".csv":
