@@ -22,6 +22,9 @@ def build(method: type[Method], settings: Settings, context: Context) -> Method:
         device = context.device
         if device == "auto":
             device = "cuda" if torch.cuda.is_available() else "cpu"
+    else:
+        # Loaded now, or its second would count as the fit time of whichever method came first.
+        import sklearn.ensemble  # noqa: F401
     return method(dict(settings), replace(context, device=device))
 
 

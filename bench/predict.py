@@ -203,7 +203,7 @@ def _validation(stored: Stored, answers: Answers, cohort: Cohort, task: Task) ->
             "data_fingerprint": fingerprint(data),
             "rows": {name: trained.rows[name] for name in answers},
             "notes": [
-                f"The models were trained on {trained.source.name} ({trained.imaging}).",
+                f"The models were trained on {trained.source.name} (imaging: {trained.imaging}).",
                 *older_code({name: trained.rows[name] for name in answers}),
             ],
         }
