@@ -8,7 +8,6 @@ from torch.nn import functional as F
 
 from methods.contract import Settings
 from methods.neural.layers import mlp
-from methods.neural.linear import Linear
 from methods.neural.rows import Visits
 
 TAU_FLOOR = 1e-3
@@ -45,7 +44,7 @@ class CrossAttention(nn.Module):
         super().__init__()
         width, self.heads, bias = settings["width"], settings["heads"], settings["time_bias"]
         self.query = nn.Linear(width, width, bias=False)
-        self.key_value = Linear(width, 2 * width, bias=False)
+        self.key_value = nn.Linear(width, 2 * width, bias=False)
         self.time_bias = (
             TimeBias(self.heads, settings["tau_years"], settings["learn_tau"], bias == "decay")
             if bias != "none"

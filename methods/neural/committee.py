@@ -60,11 +60,23 @@ class Member(nn.Module):
 class Committee(nn.ModuleList):
     """The members' mean scores, for scans that none of them has seen."""
 
+    gain: Tensor
+
     def __init__(self, settings: Settings, shape: tuple[int, ...], classes: int) -> None:
         super().__init__(Member(settings, shape, classes) for _ in range(MEMBERS))
+        self.register_buffer("gain", torch.ones(classes))
 
     def forward(self, scans: Tensor) -> Tensor:
-        return torch.stack([member(scans) for member in self]).mean(0)
+        return torch.stack([member(scans) for member in self]).mean(0) * self.gain
+
+    def calibrate(self, unseen: Tensor, mean: Tensor) -> None:
+        """Stretch the mean to the spread of one member's scores, which networks are trained on.
+
+        On new scans the mean's variance is its covariance with a member. That can be measured on
+        the training scans, where its variance itself is inflated by the members that know them.
+        """
+        share = (unseen * mean).sum(0) / unseen.square().sum(0)
+        self.gain.copy_(share.nan_to_num(1).clamp(1 / MEMBERS, 1).rsqrt())
 
 
 def fit_committee(
@@ -91,6 +103,7 @@ def fit_committee(
         Trainer(problem, MEMBER_TRAINING, own).fit()
         raw = encode_stored(member, store, rows[unseen], device)
         scores[unseen] = member.calibrate(raw).numpy(force=True)
+    committee.calibrate(as_tensor(scores, device), encode_stored(committee, store, rows, device))
     return nest({"weights": arrays_of(committee), "unseen": {"rows": rows, "scores": scores}})
 
 

@@ -75,8 +75,8 @@ class Pretrained(Embedder):
         key = fingerprint(self.sha256, _recipe(self.settings, self.device, "med3d"), volumes.digest)
         folder = self.context.cache and self.context.cache / f"med3d-{key}"
         embeddings = np.empty((len(rows), trunk.WIDTH), np.float32)
-        # Each fit goes its own way through the scans, so workers share the work and seldom wait.
-        for i in np.random.default_rng(self.context.seed).permutation(len(rows)):
+        # The order changes no result. A random one lets workers share the work and seldom wait.
+        for i in np.random.default_rng().permutation(len(rows)):
             embed = partial(self._embed, store, rows[[i]])
             embeddings[i] = cached(folder, str(rows[i]), embed)["embeddings"]
         return embeddings

@@ -54,7 +54,7 @@ class Inputs:
                     if is_pretrained(settings)
                     else FoldFitted.fit(settings, context, stream, train)
                 )
-            inputs.scalers[name] = Scaler.fit(inputs._numbers(name, stream, training=True))
+            inputs.scalers[name] = Scaler.fit(inputs._numbers(patients, name, training=True))
         return inputs
 
     @property
@@ -88,14 +88,17 @@ class Inputs:
             fields[f"has_{name}"] = stream.available if stream else np.zeros(visits, bool)
             fields[name] = np.zeros((visits, scaler.width if scaler else 0), np.float32)
             if scaler and stream:
-                fields[name][stream.available] = scaler(self._numbers(name, stream, training))
+                fields[name][stream.available] = scaler(self._numbers(patients, name, training))
         return fields
 
-    def _numbers(self, name: str, stream: Stream, training: bool) -> np.ndarray:
+    def _numbers(self, patients: Patients, name: str, training: bool) -> np.ndarray:
+        stream = patients.streams[name]
         if isinstance(stream, Volumes):
             embedder = self.embedders[name]
             return embedder.of_training(stream) if training else embedder(stream)
-        return stream.values[stream.available]
+        # The population's median in place of a blank would look like a change.
+        values = np.where(stream.available[:, None], stream.values, np.nan)
+        return patients.carry_forward(values)[stream.available]
 
     def state(self) -> Arrays:
         groups = {"scales": self.scales.state(), "static": self.static.state()}

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from methods.neural.linear import Linear
 from methods.neural.rows import Rows, Visits
 
 
@@ -23,7 +22,7 @@ class ChangeAndTime(nn.Module):
         super().__init__()
         self.change = mlp(width + 1, width, width)
         self.time = mlp(1, width, width)
-        self.merge = Linear(3 * width, width)
+        self.merge = nn.Linear(3 * width, width)
         self.norm = nn.LayerNorm(width)
 
     def forward(self, states: Tensor, visits: Visits) -> Tensor:
@@ -41,7 +40,7 @@ class VisitEncoder(nn.Module):
 
     def __init__(self, inputs: int, width: int, change_and_time: bool = True) -> None:
         super().__init__()
-        self.project = nn.Sequential(Linear(inputs, width), nn.LayerNorm(width), nn.ReLU())
+        self.project = nn.Sequential(nn.Linear(inputs, width), nn.LayerNorm(width), nn.ReLU())
         self.change_and_time = ChangeAndTime(width) if change_and_time else None
 
     def forward(self, values: Tensor, visits: Visits) -> Tensor:

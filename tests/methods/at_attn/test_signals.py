@@ -18,8 +18,8 @@ CHANCE = pytest.approx(0.5, abs=0.1)
 SHORT = {"max_epochs": 4, "batch_size": 32}
 
 
-def parts(signal, **options):
-    data = planted(signal, patients=540, streams=["mri"], size=(8, 8, 8), **options)
+def parts(signal, size=(8, 8, 8), **options):
+    data = planted(signal, patients=540, streams=["mri"], size=size, **options)
     return [data.take(part) for part in np.split(np.arange(540), [100, 140])]
 
 
@@ -40,11 +40,22 @@ def test_without_a_signal_everything_scores_chance(mode, tmp_path):
         assert auc(made, test) == CHANCE, method.name
 
 
-def test_an_encoder_fitted_on_noise_does_not_drown_the_scales(tmp_path):
-    train, validation, test = parts(["scales"], volumes=tmp_path, strength=0.6)
-    fused, clinical = (auc(fitted(m, train, validation), test) for m in (ATAttn, ClinicalOnly))
-    assert clinical > 0.8
-    assert fused > clinical - 0.05
+def test_an_encoder_fitted_on_noise_drowns_the_scales_unless_cross_fitted(tmp_path, monkeypatch):
+    train, validation, test = parts(["scales"], volumes=tmp_path, strength=0.6, size=(24, 28, 24))
+    context = Context(cache=tmp_path / "cache")
+    clinical = auc(fitted(ClinicalOnly, train, validation), test)
+    assert auc(fitted(ATAttn, train, validation, context), test) > clinical - 0.03
+    monkeypatch.setattr(FoldFitted, "of_training", FoldFitted.__call__)
+    assert auc(fitted(ATAttn, train, validation, context), test) < clinical - 0.03
+
+
+@pytest.mark.parametrize("strength", [0, 0.3, 3])
+def test_new_scans_get_scores_as_widely_spread_as_training_scans(strength, tmp_path):
+    options = {"streams": ["mri"], "shape": "one-visit", "volumes": tmp_path, "strength": strength}
+    train, new = (planted(["mri"], patients=600, seed=seed, **options) for seed in (0, 1))
+    embedder = FoldFitted.fit(ATAttn.preset("quick"), Context(), train.patients.mri, train)
+    spread = embedder.of_training(train.patients.mri).std(0)
+    assert embedder(new.patients.mri).std(0) == pytest.approx(spread, rel=0.12)
 
 
 def test_training_scans_get_scores_no_better_than_new_scans_would(tmp_path):

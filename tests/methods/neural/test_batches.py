@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from methods.at_attn import METHODS as ATTENTION
 from methods.at_attn import ATAttn
 from methods.fusion import METHODS as FUSION
-from methods.neural import linear, model
+from methods.neural import model
 from methods.neural.rows import Rows, Visits
 from methods.planted import planted
 from tests.methods.neural.helpers import untrained, whole_batch
@@ -31,7 +33,7 @@ def test_a_batch_holds_each_patients_own_visits_and_then_zeros(chosen):
             "slots": one.slots,
             "scales": inputs.scales(one.carry_forward(one.scales.values)),
             "has_mri": scanned,
-            "mri": inputs.scalers["mri"](one.mri.values) * scanned[:, None],
+            "mri": inputs.scalers["mri"](one.carry_forward(one.mri.values)) * scanned[:, None],
         }
         for name, values in expected.items():
             np.testing.assert_allclose(getattr(batch, name)[row, :count], values, rtol=1e-6)
@@ -73,16 +75,9 @@ def test_predictions_and_explanations_do_not_depend_on_how_patients_are_batched(
         np.testing.assert_allclose(values, explained[name], atol=1e-5)
 
 
-@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
-@pytest.mark.parametrize("bias", [True, False])
-def test_the_faster_linear_layer_matches_float64(bias, monkeypatch):
-    monkeypatch.setattr(linear, "HAS_FASTER_PRODUCT", True)
-    torch.manual_seed(0)
-    layer, rows, results = linear.Linear(768, 256, bias), torch.randn(29, 768), []
-    for dtype in (torch.float32, torch.float64):
-        inputs = rows.to(dtype).requires_grad_()
-        outputs = layer.to(dtype)(inputs)
-        assert ("OneDnn" in outputs.grad_fn.name()) == (dtype == torch.float32)
-        gradients = torch.autograd.grad(outputs.sin().sum(), [inputs, *layer.parameters()])
-        results.append([outputs, *gradients])
-    torch.testing.assert_close(*results, check_dtype=False, atol=1e-4, rtol=1e-4)
+def test_a_blank_measure_keeps_its_value_from_the_last_scan_and_so_shows_no_change():
+    one = DATA.patients.take(np.flatnonzero(DATA.patients.counts == 3)[:1])
+    values = np.array([[6000, 1.0], [1, 1], [np.nan, 1.1]])
+    one = replace(one, mri=replace(one.mri, values=values, available=np.array([True, False, True])))
+    first, _, last = whole_batch(METHOD, one).mri[0]
+    assert (first == last).tolist() == [True, False]
