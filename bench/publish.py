@@ -9,7 +9,7 @@ from rich.console import Console
 from bench.atomic import scratch_beside
 from bench.store import Store
 from bench.stored import Stored, read_stored
-from bench.tracking import track
+from bench.tracking import tracking
 from leaderboard.board import Board, build_board
 from leaderboard.escape import write_csv
 from leaderboard.results import Results
@@ -24,13 +24,12 @@ def publish(store: Store, console: Console, rebuild: bool = False) -> tuple[Resu
     def state() -> str:
         return fingerprint(stored.state, sorted(p.name for p in _views(store.root)))
 
-    if rebuild or not store.is_current("report", state()):
-        with console.status("Writing the report"), scratch_beside(store.root / "views") as draft:
-            _write_views(stored, results, board, draft)
-            _replace_contents(store.root, draft)
-        store.mark_current("report", state())
-    with console.status("Logging to MLflow"):
-        track(stored, board, console)
+    with tracking(stored, board, console):
+        if rebuild or not store.is_current("report", state()):
+            with console.status("Writing the report"), scratch_beside(store.root / "views") as new:
+                _write_views(stored, results, board, new)
+                _replace_contents(store.root, new)
+            store.mark_current("report", state())
     return results, board
 
 

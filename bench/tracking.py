@@ -4,8 +4,8 @@ the leaderboard, and a child run per fold. It gets no patient id, prediction or 
 import logging
 import os
 import re
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,8 @@ import pandas as pd
 from filelock import FileLock
 from rich.console import Console
 
-from bench.atomic import atomically
+from bench.atomic import atomically, remove_leftovers
+from bench.pool import LocalPool
 from bench.records import Result, shareable
 from bench.stored import Stored
 from bench.tracking_uri import configure_mlflow, database_file, tracking_uri
@@ -26,8 +27,12 @@ if TYPE_CHECKING:
 Points = list[tuple[int, str, float]]
 
 
-def track(stored: Stored, board: Board, console: Console) -> None:
-    """Log what MLflow lacks. If it cannot be reached, the next command on this folder does."""
+@contextmanager
+def tracking(stored: Stored, board: Board, console: Console) -> Iterator[None]:
+    """Log what MLflow lacks: the folds while the block writes the report, and then the rest.
+
+    If MLflow cannot be reached, the next command on this folder does it.
+    """
     uri = tracking_uri()
     database = database_file(uri)
 
@@ -36,17 +41,30 @@ def track(stored: Stored, board: Board, console: Console) -> None:
         return fingerprint(uri, identity, stored.state)
 
     if not stored.units or stored.store.is_current("mlflow", state()):
+        yield
         return
-    try:
-        with FileLock(f"{database}.lock") if database else nullcontext():
-            _Tracker(_connect(uri, database), stored, board).log()
-    except Exception as error:
+    with closing(LocalPool([{}], (stored, board, uri))) as worker:
+        folds = worker.submit(log, False)
+        yield
+        with console.status("Logging to MLflow"):
+            failure = folds.result() or worker.submit(log, True).result()
+    if failure:
         console.print(
-            f"MLflow could not be updated ({type(error).__name__}: {str(error)[:200]}). Results "
+            f"MLflow could not be updated ({failure.kind}: {failure.message[:200]}). Results "
             "are kept, and the next `bench run` or `bench report` on this folder will log them."
         )
     else:
         stored.store.mark_current("mlflow", state())
+
+
+def log(report_is_ready: bool, content: tuple[Stored, Board, str]) -> None:
+    stored, board, uri = content
+    database = database_file(uri)
+    with FileLock(f"{database}.lock") if database else nullcontext():
+        tracker = _Tracker(_connect(uri, database), stored, board)
+        parents = {name: tracker.log_folds(name) for name in stored.units}
+        if report_is_ready:
+            tracker.finish(parents)
 
 
 def _connect(uri: str, database: Path | None) -> "MlflowClient":
@@ -56,6 +74,7 @@ def _connect(uri: str, database: Path | None) -> "MlflowClient":
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     if database and not database.exists():
         # MLflow's many migrations would leave a broken database if they were interrupted.
+        remove_leftovers(database)
         with atomically(database) as draft:
             MlflowClient(f"sqlite:///{draft}").search_experiments()
     return MlflowClient(uri)
@@ -70,15 +89,16 @@ class _Tracker:
         self.experiment = self._experiment()
         self.known = self._known_runs()
 
-    def log(self) -> None:
-        for name, units in self.stored.units.items():
-            self._log_row(name, units)
+    def finish(self, parents: dict[str, str]) -> None:
+        for name, parent in parents.items():
+            self._log_summary(name, parent)
         for outdated in self.known.values():
             if outdated.info.status == "RUNNING" and outdated.data.tags["folder"] == self._folder:
                 self.client.set_terminated(outdated.info.run_id, "KILLED")
 
-    def _log_row(self, name: str, units: list[Result]) -> None:
-        row = self.run.rows[name]
+    def log_folds(self, name: str) -> str:
+        """Returns the row's parent run."""
+        row, units = self.run.rows[name], self.stored.units[name]
         key = fingerprint(name, row.key, self.run.focus)
         tags = {
             "method": name,
@@ -104,7 +124,10 @@ class _Tracker:
             )
             if not finished:
                 self._log_fold(child, unit, values)
+        return parent
 
+    def _log_summary(self, name: str, parent: str) -> None:
+        row, units = self.run.rows[name], self.stored.units[name]
         (summary,) = _numbers(self.board.leaderboard[self.board.leaderboard["method"] == name])
         latest = max(unit.finished_ms for unit in units)
         params = row.settings | row.facts | {"seed": self.run.seed, "trials": row.trials or 0}
