@@ -1,5 +1,8 @@
 """Made-up files in the layouts that users download."""
 
+import locale
+from contextlib import contextmanager
+
 import numpy as np
 import SimpleITK as sitk
 
@@ -21,6 +24,15 @@ def adni_nifti(*where, **more):
     return save(adni_file(*where, **more), noise(0))
 
 
+@contextmanager
+def keeping_locale():
+    """GDCM's writer resets the locale to C, after which Python takes text to be ASCII."""
+    before = locale.setlocale(locale.LC_ALL)
+    yield
+    locale.setlocale(locale.LC_ALL, before)
+
+
+@keeping_locale()
 def dicom_series(folder, name="{}.dcm", heights=range(20), tesla="3", modality="MR", series=1):
     writer = sitk.ImageFileWriter()
     writer.KeepOriginalImageUIDOn()
