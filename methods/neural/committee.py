@@ -19,6 +19,7 @@ from methods.neural.seeding import seeded
 from methods.neural.settings import TRAINING
 from methods.neural.trainer import Losses, Problem, Trainer
 from methods.neural.weights import arrays_of, nest
+from methods.vectors.scans import progression_map
 from protocols.patients import Labelled
 from protocols.streams import Volumes
 
@@ -58,16 +59,23 @@ class Member(nn.Module):
 
 
 class Committee(nn.ModuleList):
-    """The members' mean scores, for scans that none of them has seen."""
+    """The members' mean scores, for scans that none of them has seen, and a progression score.
+
+    Class scores of single scans blur the small changes between a patient's visits. The progression
+    score keeps them. It uses no label, and is the one that the history methods get.
+    """
 
     gain: Tensor
+    progression: Tensor
 
     def __init__(self, settings: Settings, shape: tuple[int, ...], classes: int) -> None:
         super().__init__(Member(settings, shape, classes) for _ in range(MEMBERS))
         self.register_buffer("gain", torch.ones(classes))
+        self.register_buffer("progression", torch.zeros(shape))
 
     def forward(self, scans: Tensor) -> Tensor:
-        return torch.stack([member(scans) for member in self]).mean(0) * self.gain
+        scores = torch.stack([member(scans) for member in self]).mean(0) * self.gain
+        return torch.cat([scores, (scans * self.progression).sum((2, 3, 4))], 1)
 
     def calibrate(self, unseen: Tensor, mean: Tensor) -> None:
         """Stretch the mean to the spread of one member's scores, which networks are trained on.
@@ -103,7 +111,12 @@ def fit_committee(
         Trainer(problem, MEMBER_TRAINING, own).fit()
         raw = encode_stored(member, store, rows[unseen], device)
         scores[unseen] = member.calibrate(raw).numpy(force=True)
-    committee.calibrate(as_tensor(scores, device), encode_stored(committee, store, rows, device))
+    committee.progression.copy_(
+        as_tensor(progression_map(volumes, train.patients, context.cache), device)
+    )
+    seen = encode_stored(committee, store, rows, device)
+    committee.calibrate(as_tensor(scores, device), seen[:, :-1])
+    scores = np.hstack([scores, seen[:, -1:].numpy(force=True)])
     return nest({"weights": arrays_of(committee), "unseen": {"rows": rows, "scores": scores}})
 
 

@@ -93,9 +93,9 @@ class FoldFitted(Embedder):
 
     @classmethod
     def fit(cls, settings: Settings, context: Context, volumes: Volumes, train: Labelled) -> Self:
-        owner = train.patients.owner[volumes.available]
-        recipe = _recipe(settings, torch.device(context.device), "med3d", "neural")
-        key = fingerprint(recipe, volumes, owner, train.labels, train.classes, context.shared_seed)
+        visits = train.patients.owner, train.patients.months
+        recipe = _recipe(settings, torch.device(context.device), "med3d", "neural", "vectors")
+        key = fingerprint(recipe, volumes, visits, train.labels, train.classes, context.shared_seed)
         fit = partial(fit_committee, settings, context, volumes, train)
         return cls(settings, context, volumes.shape, cached(context.cache, f"encoder-{key}", fit))
 

@@ -66,6 +66,16 @@ class ScanSummary(Fitted):
         return cached(cache, _key("summary", volumes, self.directions), compute)["summary"]
 
 
+def progression_map(volumes: Volumes, patients: Patients, cache: Path | None) -> np.ndarray:
+    """The weight of each voxel in the progression score, fitted on these patients."""
+    directions = ScanSummary.fit(volumes, patients, cache).directions
+    if not directions.size:
+        return np.zeros(volumes.shape)
+    x, y, z = map(_pooling, volumes.shape, BLOCKS)
+    weights = directions[0].reshape(len(x), len(y), len(z))
+    return np.einsum("abc,ax,by,cz->xyz", weights, x, y, z, optimize=True)
+
+
 def block_averages(volumes: Volumes, cache: Path | None) -> np.ndarray:
     """(available scans, blocks). Nothing is fitted, so all folds share one pass over the store."""
     store, rows = volumes.open(), volumes.rows[volumes.available]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from methods.planted import lesion, planted, split
 from methods.vectors import GridVector, HistoryVector, LastVisitVector, ScheduleVector
 from methods.vectors.history import SLOPE_SHRINKAGE, summarise
-from methods.vectors.scans import ScanSummary, block_averages
+from methods.vectors.scans import ScanSummary, block_averages, progression_map
 from protocols.patients import Patients
 from protocols.streams import Columns, Volumes
 
@@ -144,3 +144,12 @@ def test_a_cohort_without_a_stream_counts_as_never_scanned():
 def test_a_flat_series_has_no_slope_for_the_scaler_to_magnify(level):
     patients = people([(0, 0, level), (1, 7.3, level), (2, 11.9, level)])
     assert summarise(patients, patients.scales.values).slope == 0
+
+
+def test_the_networks_progression_map_gives_the_history_methods_score(tmp_path):
+    patients = planted(("mri",), patients=30, volumes=tmp_path).patients
+    volumes = patients.mri
+    summary = ScanSummary.fit(volumes, patients, None)(volumes, patients, None)
+    scans = volumes.open()[volumes.rows[volumes.available]]
+    scores = (scans * progression_map(volumes, patients, None)).sum((1, 2, 3))
+    np.testing.assert_allclose(scores, summary[volumes.available, 0], rtol=1e-3, atol=1e-3)

@@ -1,0 +1,84 @@
+"""How a fit's time and memory grow with ten times the patients, or ten times the visits.
+
+Epochs and boosting rounds are fixed, so that both sides do the same work for each patient. Memory is
+the process's peak beyond a small warm-up fit.
+"""
+
+import multiprocessing
+import os
+import resource
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+
+from bench.datasets.simulation import simulate, simulated_study
+from bench.fitting import build
+from bench.pool import ONE_THREAD
+from methods import registry
+from methods.contract import Context
+from methods.planted import split
+from protocols.patients import Labelled
+from protocols.protocol import load_protocol
+from protocols.task import make_task
+
+METHODS = "lr svm rf xgb ft_transformer at_attn cascade_net_clinical history_lr history_ensemble"
+FIXED = {"max_epochs": 2, "max_rounds": 100, "patience": 100}
+
+
+def cohort(patients: int) -> Labelled:
+    study = simulated_study(simulate(patients=patients, seed=7))
+    return make_task(study.cohort, load_protocol("adni5fold")).data
+
+
+def with_ten_times_the_visits(data: Labelled) -> Labelled:
+    """Each visit ten times, half a month apart, with noise in its scales."""
+    old = data.patients
+    visits, step = np.divmod(np.arange(10 * len(old.months)), 10)
+    scales = old.scales.take(visits)
+    noise = np.random.default_rng(0).normal(size=scales.values.shape)
+    new = replace(
+        old,
+        counts=10 * old.counts,
+        months=old.months[visits] + step / 2,
+        slots=10 * old.slots[visits] + step,
+        scales=replace(scales, values=scales.values + noise),
+        mri=old.mri and old.mri.take(visits),
+        pet=old.pet and old.pet.take(visits),
+    )
+    return replace(data, patients=new)
+
+
+def cost(name: str, data: Labelled, small: Labelled) -> tuple[float, float]:
+    method = registry.load(name)
+    settings = {key: FIXED.get(key, value) for key, value in method.preset("quick").items()}
+    marks = []
+    for part in (small, data):
+        train, validation, test = split(part)
+        model = build(method, settings, Context())
+        model.fit(train, validation)
+        model.predict_proba(test.patients)
+        marks.append((time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
+    return marks[1][0] - marks[0][0], (marks[1][1] - marks[0][1]) / 1024
+
+
+def main() -> None:
+    os.environ.update(ONE_THREAD)
+    base, small = cohort(1600), cohort(100)
+    sizes = base, cohort(16_000), with_ten_times_the_visits(base)
+    print("| Method | 1,520 patients | 10x patients | 10x visits |\n|---|---|---|---|")
+    # A child inherits its parent's peak memory, so the parent must be a small one.
+    context = multiprocessing.get_context("forkserver")
+    with ProcessPoolExecutor(2, context, max_tasks_per_child=1) as pool:
+        jobs = {n: [pool.submit(cost, n, data, small) for data in sizes] for n in METHODS.split()}
+        for name, futures in jobs.items():
+            (seconds, memory), *larger = (future.result() for future in futures)
+            cells = [f"{s / seconds:.1f}x the time, {m:.0f} MB" for s, m in larger]
+            print(
+                f"| {name} | {seconds:.2f} s, {memory:.0f} MB | {' | '.join(cells)} |", flush=True
+            )
+
+
+if __name__ == "__main__":
+    main()
