@@ -1,7 +1,7 @@
 """How a fit's time and memory grow with ten times the patients, or ten times the visits.
 
-Epochs and boosting rounds are fixed, so that both sides do the same work for each patient. Memory is
-the process's peak beyond a small warm-up fit.
+Epochs and boosting rounds are fixed, so that both sides do the same work for each patient. Memory
+is the process's peak beyond a small warm-up fit.
 """
 
 import multiprocessing
