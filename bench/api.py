@@ -127,12 +127,14 @@ def predict(
     *,
     methods: str | Sequence[str] = "all",
     images: StrPath | None = None,
+    reference: str | None = None,
     different_people: bool = False,
     jobs: int | None = None,
     device: Device = "auto",
     quiet: bool = False,
 ) -> Prediction:
     """`bench predict`: write `out`, and with outcomes the folder OUT-validation beside it."""
+    from bench.predict import NewCohort
     from bench.predict import predict as apply_models
     from leaderboard.write import write_report
 
@@ -144,10 +146,8 @@ def predict(
     nearest = next(filter(Path.exists, out.resolve().parents))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"Cannot write in {nearest}. Choose another --out.")
-    compute = Compute(jobs, device)
-    found = apply_models(
-        stored, Path(data), _path(images), _names(methods), different_people, compute, console
-    )
+    new = NewCohort(Path(data), _path(images), different_people)
+    found = apply_models(stored, new, _names(methods), reference, Compute(jobs, device), console)
     for name, reason in found.failed.items():
         console.print(f"{name} failed: {reason}")
     if found.table.empty:
@@ -165,7 +165,7 @@ def predict(
     if results:
         validation = _show(report_folder, results, board, found.failed, console)
     else:
-        console.print("The cohort has no outcomes of two classes, so there is no leaderboard.")
+        console.print("There is no leaderboard, which needs diagnoses of two or more classes.")
         for name, reason in found.skipped.items():
             console.print(f"Skipped: {name} {reason}.")
     console.print(f"Predictions: {out}")

@@ -1,7 +1,9 @@
-"""The `bench` command. Exit status: 0 done, 1 something failed, 2 bad input."""
+"""The `bench` command. Exit status: 0 done, 1 something failed, 2 bad input, 130 Ctrl-C."""
 
 import errno
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -28,9 +30,26 @@ app.command("preprocess")(preprocess.preprocess)
 app.add_typer(data.app, name="data")
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(version("dementia-bench"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version)] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     try:
         app(prog_name="bench")
+    except SystemExit as stop:
+        if stop.code == 130:
+            print("Interrupted. Finished work is kept; the same command resumes.", file=sys.stderr)
+        raise
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

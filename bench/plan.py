@@ -36,6 +36,8 @@ def make_plan(
     plan, sources = Plan(), Sources()
     for entry in entries:
         method, changed = entry.method, overrides[entry.method.name]
+        if faults := method.declaration_faults():
+            raise InputError(f"{method.name}: {'; '.join(faults)}.")
         if reason := method.lacks(task.data.patients):
             plan.skipped[method.name] = reason
             continue
@@ -43,7 +45,8 @@ def make_plan(
         try:
             facts = method(settings, Context()).prepare(task.data.patients)
         except InputError as error:
-            raise InputError(f"{method.name}: {error}") from None
+            prefix = "" if str(error).startswith(method.name) else f"{method.name}: "
+            raise InputError(f"{prefix}{error}") from None
         if entry.locator != method.name:
             facts = facts | {"source": sources.fingerprint(method, own_only=True)}
         code = sources.fingerprint(method)
@@ -65,7 +68,7 @@ def make_plan(
             continue
         name = method.name + TUNED
         if set(method.space) <= set(changed):
-            plan.skipped[name] = "has no settings to tune"
+            plan.skipped[name] = "nothing to tune in its `space`"
             continue
         study = fingerprint(row.key, sorted(changed), task.protocol.primary_metric)
         budget: Settings = {"trials": request.trials, "key": fingerprint(study, request.trials)}

@@ -5,10 +5,12 @@ import signal
 import threading
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from queue import SimpleQueue
 from typing import Any, Protocol
 
@@ -125,19 +127,22 @@ class _Worker:
             if self._stopped:
                 raise RuntimeError("the pool is closed")
             self._executor = self._executor or loky.ProcessPoolExecutor(
-                1, initializer=_follow_parent, initargs=(os.getpid(),), env=self._environment
+                1, initializer=_start_worker, initargs=(os.getpid(),), env=self._environment
             )
             return self._executor.submit(*call)
 
 
-def _follow_parent(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and do not outlive it."""
+def _start_worker(parent: int) -> None:
+    """Leave Ctrl-C to the parent, do not outlive it, and show each warning once."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
         os._exit(1)
 
+    # Libraries reset Python's own record of what it has shown, and would warn in every fit.
+    show_once = cache(warnings.showwarning)
+    warnings.showwarning = lambda message, *where, **_: show_once(str(message), *where[:3])
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()

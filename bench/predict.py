@@ -35,6 +35,13 @@ Answers = dict[str, list[list[np.ndarray]]]
 
 
 @dataclass(frozen=True)
+class NewCohort:
+    data: Path
+    images: Path | None
+    different_people: bool
+
+
+@dataclass(frozen=True)
 class Predicted:
     """`validation` is there if the cohort has outcomes."""
 
@@ -46,10 +53,9 @@ class Predicted:
 
 def predict(
     stored: Stored,
-    data: Path,
-    images: Path | None,
+    new: NewCohort,
     methods: list[str],
-    different_people: bool,
+    reference: str | None,
     compute: Compute,
     console: Console,
 ) -> Predicted:
@@ -60,18 +66,20 @@ def predict(
         update=columns | {"balance": False, "max_per_class": None}
     )
     chosen, skipped = _choose_rows(stored, methods)
-    if images and not schema.volumes:
+    if reference not in (None, *chosen):
+        raise InputError(f"--reference {reference} is not among {', '.join(chosen)}.")
+    if new.images and not schema.volumes:
         raise InputError("The run's models used no volumes, so leave out --images.")
     with TemporaryDirectory(prefix="bench-") as scratch:
-        study = read_study(data, need_diagnoses=False)
+        study = read_study(new.data, need_diagnoses=False)
         shape = next(iter(schema.volumes.values()), None)
-        cohort = attach_volumes(study, images, Path(scratch), shape) if shape else study.cohort
+        cohort = attach_volumes(study, new.images, Path(scratch), shape) if shape else study.cohort
         cohort = external.conform(cohort, schema)
         inputs, funnel = select_inputs(cohort, protocol)
-        external.refuse_known_patients(inputs, roster, different_people)
+        external.refuse_known_patients(inputs, roster, new.different_people)
         if not len(inputs):
             steps = "; ".join(f"{step.label}: {step.patients}" for step in funnel.steps)
-            raise InputError(f"No patient of {data} is left under {protocol.name} ({steps}).")
+            raise InputError(f"No patient of {new.data} is left under {protocol.name} ({steps}).")
         console.print(f"{len(inputs)} of {len(cohort.patients)} patients fit {protocol.name}.")
         for note in (*cohort.source.notes, *older_code({n: stored.run.rows[n] for n in chosen})):
             console.print(note)
@@ -80,7 +88,7 @@ def predict(
         task = task if task and len(np.unique(task.data.labels)) > 1 else None
         for name, entry in list(chosen.items()):
             if reason := entry.method.lacks(inputs):
-                skipped[name] = reason
+                skipped[name] = reason + (" as volumes (--images)" if schema.volumes else "")
                 del chosen[name]
         if not chosen:
             reasons = "; ".join(f"{name} {why}" for name, why in skipped.items())
@@ -89,10 +97,14 @@ def predict(
         answers, failed = _apply_all(stored, chosen, parts, Path(scratch), compute, console)
         validation = _validation(stored, answers, cohort, task) if task else None
     if validation:
-        validation.run.skipped, validation.run.failed = (
-            skipped,
-            {name: failure.kind for name, failure in failed.items()},
-        )
+        run = validation.run
+        run.skipped, run.failed = skipped, {name: failure.kind for name, failure in failed.items()}
+        requested = [*run.rows, *run.failed, *run.skipped]
+        run.reference = reference or (run.reference if run.reference in requested else requested[0])
+        if new.different_people:
+            run.notes.append(
+                "Ids shared with the training cohort were declared to be other people."
+            )
     table = _table(stored, answers, inputs, stored.run.simulated or cohort.source.simulated)
     return Predicted(table, validation, skipped, {n: f.message for n, f in failed.items()})
 
@@ -118,7 +130,7 @@ def _choose_rows(
         if row.imported:
             skipped[name] = "was imported, so the run holds no model"
         elif entry is None:
-            skipped[name] = "is not installed; name its file.py:Class in --methods"
+            skipped[name] = "is your own; name it, as in --methods all,file.py:Class"
         elif row.facts.get("source") not in (None, sources.fingerprint(entry.method, True)):
             skipped[name] = "was trained with other code; run it again, or restore that code"
         else:

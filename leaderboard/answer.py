@@ -104,8 +104,7 @@ def _untested(board: Board) -> Finding:
     score = f"{number(best[f'{board.metric}_mean'])} {METRIC_NAMES[board.metric]}"
     remedy = "Add methods with --methods."
     if run.reference not in run.rows:
-        remedy = f"No other reference is picked by score: run {run.reference} too"
-        remedy += "." if run.external else ", or name another with --reference."
+        remedy = "No other reference is picked by score; name one with --reference."
     return Finding("Highest mean, untested", score, f"{best['method']} scores {score}. {remedy}")
 
 
@@ -115,8 +114,8 @@ def _controls(board: Board) -> Finding:
     text = [f"{row} scores {means[row]:.3f} {how}." for row, how in found.items()]
     if absent := [name for name in CONTROLS if not find_row(board.run, name)]:
         text.append(
-            f"{listing(absent)} did not run; the controls group shows how much of a score comes "
-            "for free."
+            f"{listing(absent)} did not run. Add `controls` to --methods to see how much of a "
+            "score comes for free."
         )
     text.append(f"The highest mean is {means.iloc[0]:.3f}, by {means.index[0]}.")
     figure = " and ".join(f"{means[row]:.3f}" for row in found) or "Not run"

@@ -11,6 +11,7 @@ import numpy as np
 from protocols.patients import Labelled, Patients
 
 Settings = dict[str, Any]
+NEEDS = ("scales", "mri", "pet", "imaging")
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Method(ABC):
 
     `defaults` are the settings of the `paper` preset and `quick` what that preset changes; all are
     JSON scalars. `space` lists what `bench tune` varies: a `Range` or a tuple of choices. `needs`
-    holds any of scales, mri, pet and imaging (either stream).
+    holds any of `NEEDS`, where imaging is either stream.
     """
 
     name: ClassVar[str]
@@ -77,6 +78,17 @@ class Method(ABC):
     @classmethod
     def preset(cls, name: str) -> Settings:
         return cls.defaults | (cls.quick if name == "quick" else {})
+
+    @classmethod
+    def declaration_faults(cls) -> list[str]:
+        """Mistakes that would otherwise be ignored in silence, such as tuning a misspelt name."""
+        faults = [f"`needs` holds {n!r}, not one of {NEEDS}" for n in cls.needs if n not in NEEDS]
+        for name in sorted({*cls.quick, *cls.space} - set(cls.defaults)):
+            faults.append(f"{name!r} is in `quick` or `space` but not in `defaults`")
+        for name, value in [*cls.defaults.items(), *cls.quick.items()]:
+            if not isinstance(value, str | int | float | None):
+                faults.append(f"{name} is not a JSON scalar")
+        return faults
 
     @classmethod
     def lacks(cls, patients: Patients) -> str | None:

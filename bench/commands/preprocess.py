@@ -33,7 +33,7 @@ def preprocess(
     if missing := [name for name in EXTRA if find_spec(name) is None]:
         raise InputError(
             f"Preprocessing needs {', '.join(missing)}. "
-            "Install the imaging extra: pip install 'dementia-bench[imaging]'"
+            "Install the imaging extra, in the checkout: pip install '.[imaging]'"
         )
     from bench.imaging.preprocessing.batch import preprocess_scans
     from bench.imaging.preprocessing.report import PAGE, summary

@@ -27,7 +27,7 @@ def run(
     ] = "adni5fold",
     data: Annotated[Path | None, Option(help="Your cohort. Default: the simulated one.")] = None,
     images: Images = None,
-    out: Annotated[Path | None, Option(help="The run folder. Default: runs/PROTOCOL-DATA.")] = None,
+    out: Annotated[Path | None, Option(help="The run folder. Default: one under runs/.")] = None,
     preset: Annotated[Preset | None, Option(help="Default: paper with --data, else quick.")] = None,
     repeats: Annotated[
         int | None, Option(help="Repeats of the folds. More give more power.")
@@ -44,7 +44,7 @@ def run(
     trials: Annotated[int | None, Option(help="Trials per method and fold (tune only).")] = None,
 ) -> None:
     if (context.info_name == "tune") != (trials is not None):
-        raise InputError("`bench tune` needs --trials N, and `bench run` takes none.")
+        raise InputError("To tune, use `bench tune --trials N`. `bench run` takes no --trials.")
     settings = dict(map(_parse_change, changes or []))
 
     from bench import api

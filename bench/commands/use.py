@@ -28,13 +28,14 @@ def predict(
     out: Annotated[Path, Option(help="The CSV file to write.")],
     methods: Methods = "all",
     images: Images = None,
+    reference: Reference = None,
     different_people: Annotated[
         bool, Option("--different-people", help="The studies share ids, but not patients.")
     ] = False,
     jobs: Jobs = None,
     device: OnDevice = "auto",
 ) -> None:
-    """Apply a run's models to new patients; with diagnoses, validate them."""
+    """Apply and validate a run's models on new patients."""
     from bench import api
 
     prediction = api.predict(
@@ -43,6 +44,7 @@ def predict(
         out,
         methods=methods,
         images=images,
+        reference=reference,
         different_people=different_people,
         jobs=jobs,
         device=device,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from methods.conformance.subject import PLACES, Fault, Subject, require, require_same
+from methods.conformance.subject import Fault, Subject, require, require_same
 from methods.planted import Shape, planted, split
 from protocols.hashing import fingerprint
 from protocols.metrics import score
@@ -24,12 +24,8 @@ CHANCE_MARGIN = 0.08  # four standard errors or more, for 900 patients in three 
 def declaration(subject: Subject) -> str:
     method = subject.method
     require(getattr(method, "name", ""), "the class has no `name`")
-    unknown = set(method.needs) - set(PLACES)
-    require(not unknown, f"`needs` holds {sorted(unknown)}; choose from {', '.join(PLACES)}")
-    strays = {*method.quick, *method.space} - set(method.defaults)
-    require(not strays, f"{sorted(strays)} are in `quick` or `space` but not in `defaults`")
-    for name, value in [*method.defaults.items(), *method.quick.items()]:
-        require(isinstance(value, str | int | float | None), f"{name} is not a JSON scalar")
+    faults = method.declaration_faults()
+    require(not faults, "; ".join(faults))
     return "name, needs, settings and search space agree"
 
 

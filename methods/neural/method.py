@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -50,6 +51,14 @@ class NeuralMethod(Method):
         for name in ("defaults", "quick", "limits"):
             inherited = getattr(super(cls, cls), name)
             setattr(cls, name, scans.get(name, {}) | inherited | vars(cls).get(name, {}))
+
+    @classmethod
+    def declaration_faults(cls) -> list[str]:
+        faults = [f"`streams` holds {s!r}, not mri or pet" for s in {*cls.streams} - {"mri", "pet"}]
+        for name in cls.defaults.keys() - shared.TRAINING.keys():
+            for meant in get_close_matches(name, shared.TRAINING, n=1, cutoff=0.94):
+                faults.append(f"the setting {name!r} looks like a misspelt {meant!r}")
+        return super().declaration_faults() + faults
 
     @abstractmethod
     def build(self, sizes: Sizes) -> nn.Module:

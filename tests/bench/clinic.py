@@ -62,6 +62,10 @@ class Slow(Logistic):
         return {"fit": 1e6}
 
 
+class Misspelt(Logistic):
+    space = {"c": (0.1, 1.0)}
+
+
 class Hostile(Logistic):
     name = "=<b>x</b>/../$y_"
 '''

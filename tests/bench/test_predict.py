@@ -24,7 +24,8 @@ def predict(trained, table, folder, **options):
 
 def test_saved_models_repeat_their_own_test_predictions(trained, tmp_path):
     twins = visits().assign(id=lambda table: "twin-" + table.id)
-    found = predict(trained, twins, tmp_path)
+    found = predict(trained, twins, tmp_path, reference="xgb")
+    assert set(found.validation.comparisons.reference) == {"xgb"}
     external = found.validation.predictions.query("role == 'test'")
     external = external.assign(patient=external.patient.str.removeprefix("twin-"))
     both = trained.predictions.merge(external, on=["method", "fold", "patient"])

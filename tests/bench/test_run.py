@@ -118,6 +118,11 @@ def test_bad_input_exits_2_and_changes_nothing(again, tmp_path, capsys, argument
     assert files(tmp_path) == before
 
 
+def test_a_misspelt_search_space_is_refused(again, tmp_path, capsys):
+    assert again("--methods", f"{write_methods(tmp_path)}:Misspelt") == 2
+    assert "'c' is in `quick` or `space` but not in `defaults`" in capsys.readouterr().err
+
+
 def test_another_cohort_is_refused_in_the_same_folder(again, tmp_path, capsys):
     changed = visits()
     changed.loc[0, "memory"] += 1

@@ -175,3 +175,13 @@ def test_settings_add_to_the_inherited_ones_and_scan_settings_come_with_a_stream
 def test_a_bad_setting_is_refused_before_training(name, value, remedy):
     with pytest.raises(InputError, match=rf"at_attn\.{name} is .*{remedy}"):
         make(ATAttn, **{name: value}).prepare(TRAIN.patients)
+
+
+def test_a_misspelt_stream_or_trainer_setting_is_a_fault():
+    class Careless(NeuralMethod):
+        streams = ("MRI",)
+        defaults = {"learning_rte": 0.1}
+
+    stream, setting = Careless.declaration_faults()
+    assert "'MRI'" in stream
+    assert "misspelt 'learning_rate'" in setting
