@@ -1,12 +1,12 @@
 """The `bench` command. Exit status: 0 done, 1 something failed, 2 bad input, 130 Ctrl-C."""
 
-import errno
 import sys
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
+from bench.atomic import DISK_FULL
 from bench.commands import catalogue, data, preprocess, run, use
 from protocols.errors import InputError
 
@@ -54,6 +54,6 @@ def main() -> None:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno not in DISK_FULL:
             raise
         sys.exit("The disk is full. Finished work is kept: free some space and run this again.")

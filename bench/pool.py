@@ -35,6 +35,7 @@ class Failure:
     kind: str
     message: str
     trace: str = ""
+    errno: int | None = None
 
 
 class Pool(Protocol):
@@ -68,7 +69,8 @@ def guarded(work: Callable[[Any, Any], Any], job: Any, data: Any) -> Any:
         try:
             return work(job, data)
         except (Exception, SystemExit) as error:
-            return Failure(type(error).__name__, str(error), traceback.format_exc())
+            number = error.errno if isinstance(error, OSError) else None
+            return Failure(type(error).__name__, str(error), traceback.format_exc(), number)
 
 
 class LocalPool:

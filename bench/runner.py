@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from rich import progress
 from rich.console import Console
 
+from bench.atomic import DISK_FULL
 from bench.options import Compute
 from bench.pool import Failure, Pool, open_pool
 from bench.unit import Unit, estimate, execute
@@ -39,6 +40,8 @@ def run_units(
                     begin()
                 for unit, outcome in outcomes(pool, execute, phase):
                     name = unit.recipe.name
+                    if isinstance(outcome, Failure) and outcome.errno in DISK_FULL:
+                        raise OSError(outcome.errno, outcome.message)  # the rest would be lost too
                     if isinstance(outcome, Failure) and name not in failures:
                         failures[name] = outcome
                         place = f"repeat {unit.fold.repeat}, fold {unit.fold.number}"
