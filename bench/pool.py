@@ -1,6 +1,7 @@
 """Worker processes, on this machine or a Dask cluster, behind `concurrent.futures`."""
 
 import os
+import pickle
 import signal
 import threading
 import time
@@ -77,7 +78,9 @@ class LocalPool:
     """A process for each environment. One that dies is replaced, and disturbs no other."""
 
     def __init__(self, environments: Sequence[dict[str, str]], data: Any) -> None:
-        self.size, self._data = len(environments), data
+        self.size = len(environments)
+        # Pickled now: jobs are sent from other threads, while the caller goes on using the data.
+        self._data = pickle.dumps(data, pickle.HIGHEST_PROTOCOL)
         self._threads = ThreadPoolExecutor(self.size)
         self._workers = [_Worker(environment) for environment in environments]
         self._idle: SimpleQueue[_Worker] = SimpleQueue()
@@ -95,7 +98,7 @@ class LocalPool:
     def _run(self, work: Callable[[Any, Any], Any], job: Any) -> Any:
         worker = self._idle.get()
         try:
-            return worker.call(guarded, work, job, self._data)
+            return worker.call(_deliver, work, job, self._data)
         finally:
             self._idle.put(worker)
 
@@ -132,6 +135,10 @@ class _Worker:
                 1, initializer=_start_worker, initargs=(os.getpid(),), env=self._environment
             )
             return self._executor.submit(*call)
+
+
+def _deliver(work: Callable[[Any, Any], Any], job: Any, data: bytes) -> Any:
+    return guarded(work, job, pickle.loads(data))
 
 
 def _start_worker(parent: int) -> None:
