@@ -29,21 +29,23 @@ def explained_row(results: Results, method: str, array: str) -> str | None:
 def by_distance(explanations: list[Explanation]) -> pd.DataFrame:
     """An MRI visit's attention at each time distance, beside what even attention would give."""
     folds = []
-    for attention, distance, _ in _scan_rows(explanations):
+    for attention, distance, _, repeat in _scan_rows(explanations):
         seen = ~np.isnan(distance)
         bins = _EDGES.searchsorted(distance[seen], side="right")
-        folds.append(_shares(bins, attention[seen], _even(seen)[seen], DISTANCES))
+        shares = _shares(bins, attention[seen], _even(seen)[seen], DISTANCES)
+        folds.append(shares.assign(repeat=repeat))
     return _over_folds(folds, "group")
 
 
 def by_peak_rank(explanations: list[Explanation]) -> pd.DataFrame:
     """How often the most attended visit is the nearest one, the second nearest or another."""
     folds = []
-    for attention, distance, _ in _scan_rows(explanations):
+    for attention, distance, _, repeat in _scan_rows(explanations):
         seen = ~np.isnan(distance)
         nearer = (distance[:, None, :] < distance[:, :, None]).sum(axis=2)
         peak = _even(attention == np.nanmax(attention, axis=1, keepdims=True))
-        folds.append(_shares(np.minimum(nearer[seen], 2), peak[seen], _even(seen)[seen], RANKS))
+        shares = _shares(np.minimum(nearer[seen], 2), peak[seen], _even(seen)[seen], RANKS)
+        folds.append(shares.assign(repeat=repeat))
     return _over_folds(folds, "group")
 
 
@@ -51,7 +53,7 @@ def entropy(explanations: list[Explanation], board: Board) -> dict[str, np.ndarr
     """By class, each patient's mean attention entropy: 0 for one visit only, 1 for all alike."""
     rows = [
         pd.Series(np.nansum(entr(attention), 1) / np.log((~np.isnan(distance)).sum(1)), patients)
-        for attention, distance, patients in _scan_rows(explanations)
+        for attention, distance, patients, _ in _scan_rows(explanations)
     ]
     means = pd.concat(rows).groupby(level=0).mean()
     labels = _labels(board, means.index.to_numpy(str))
@@ -71,7 +73,8 @@ def over_time(explanations: list[Explanation], board: Board) -> pd.DataFrame:
         table = pd.DataFrame(one.arrays["grid_attention"], columns=one.arrays["grid_months"])
         classes = table.groupby(np.array(board.run.classes)[_labels(board, one.patients)])
         found = {"attention": classes.mean().stack(), "patients": classes.count().stack()}
-        folds.append(pd.DataFrame(found).rename_axis(["class", "months"]).reset_index())
+        means = pd.DataFrame(found).rename_axis(["class", "months"]).reset_index()
+        folds.append(means.assign(repeat=one.repeat))
     summary = _over_folds(folds, "class", "months")
     sizes = pd.concat(folds).groupby(["class", "months"], sort=False)["patients"].sum()
     # Every pass counts the same patients again.
@@ -79,8 +82,10 @@ def over_time(explanations: list[Explanation], board: Board) -> pd.DataFrame:
     return summary[summary["patients"] >= SMALLEST_GROUP].sort_values(["class", "months"])
 
 
-def _scan_rows(explanations: list[Explanation]) -> Iterator[tuple[np.ndarray, ...]]:
-    """Per fold: attention and months of distance, (scans, key visits), and each scan's patient.
+def _scan_rows(
+    explanations: list[Explanation],
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, int]]:
+    """Per fold: attention and months apart, (scans, key visits); each scan's patient; the repeat.
 
     A patient with one visit is left out, since that visit must get all the attention.
     """
@@ -92,7 +97,7 @@ def _scan_rows(explanations: list[Explanation]) -> Iterator[tuple[np.ndarray, ..
         if len(patient):
             distance = np.abs(months[patient] - months[patient, visit][:, None])
             rows = np.where(np.isnan(distance), np.nan, attention[scanned])
-            yield rows, distance, one.patients[patient].astype(str)
+            yield rows, distance, one.patients[patient].astype(str), one.repeat
 
 
 def _even(mask: np.ndarray) -> np.ndarray:
@@ -108,10 +113,15 @@ def _shares(
 
 
 def _over_folds(folds: list[pd.DataFrame], *keys: str) -> pd.DataFrame:
-    """Means over folds, with the half-width of a plain 95% t interval for `attention`."""
-    groups = pd.concat(folds).groupby(list(keys), sort=False)
-    margin = groups["attention"].sem() * critical_value(groups["attention"].count() - 1)
-    return groups.mean().assign(margin=margin).reset_index()
+    """Means over folds, with the half-width of a plain 95% t interval for `attention`.
+
+    The width is that of one repeat, averaged, since further repeats bring no new patients.
+    """
+    table = pd.concat(folds)
+    repeats = table.groupby([*keys, "repeat"])["attention"]
+    margins = repeats.sem() * critical_value(repeats.count() - 1)
+    means = table.drop(columns="repeat").groupby(list(keys), sort=False).mean()
+    return means.assign(margin=margins.groupby(list(keys)).mean()).reset_index()
 
 
 def _labels(board: Board, ids: np.ndarray) -> np.ndarray:

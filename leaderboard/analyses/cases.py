@@ -37,10 +37,11 @@ def corrected_cases(results: Results, board: Board, pair: tuple[str, str]) -> Ta
             story = [ascii_uppercase[len(rows)], name, classes[called[case]], name]
             rows.append(list(map(Cell, story + _visits(*visits[predictions.ids[case]]))))
     header = ["Case", "True", pair[1], pair[0], "Follow-up; MRI", "Top MRI visits (weight)"]
+    when = ", in the first repeat" * (board.run.repeats > 1)
     note = (
         f"{pair[0]} is right for {count((right & ~was_right).sum(), 'patient')} whom {pair[1]} "
-        f"gets wrong, and wrong for {(~right & was_right).sum():,} whom it gets right. Of each "
-        "class's corrected patients with two or more scans, the one with the median gain in "
+        f"gets wrong, and wrong for {(~right & was_right).sum():,} whom it gets right{when}. Of "
+        "each class's corrected patients with two or more scans, the one with the median gain in "
         "probability is shown. Times are rounded to half years. Cases illustrate; they are no "
         "evidence."
     )

@@ -23,7 +23,7 @@ class BrainMaps:
 def brain_maps(
     explanations: list[Explanation], board: Board, method: str, stream: str
 ) -> BrainMaps | None:
-    """Each fold is scaled to mean 1, since the size of gradients differs from model to model."""
+    """Each fold is scaled to mean 1 in the brain, since gradients differ in size by model."""
     classes, position = board.run.classes, board.predictions.methods.index(method)
     folds = {(fold.repeat, fold.number): fold for fold in board.predictions.folds}
     months = np.unique(np.concatenate([one.arrays["map_months"] for one in explanations]))
@@ -37,7 +37,8 @@ def brain_maps(
         known = np.isfinite(maps).all(axis=(2, 3, 4), keepdims=True)
         share = known * sizes[:, None, None, None, None]
         columns = months.searchsorted(one.arrays["map_months"])
-        total[:, columns] += share * np.nan_to_num(maps / (np.nanmean(maps) or 1))
+        mean = np.nanmean(maps[..., one.arrays[f"{stream}_mean"] != 0])
+        total[:, columns] += share * np.nan_to_num(maps / (mean or 1))
         weight[:, columns] += share
         patients += sizes
     patients //= len(board.predictions.passes)

@@ -27,13 +27,16 @@ def subgroups(run: Run, gains: pd.DataFrame, pair: tuple[str, str]) -> Drawing:
     by_class = gains[gains["metric"].str.startswith("f1_")]
     classes = by_class["metric"].str.removeprefix("f1_")
     sizes = classes.map(dict(zip(run.classes, run.class_counts, strict=True)))
-    by_class = by_class.assign(factor="Class", group=classes, patients=sizes, metric="macro_f1")
+    by_class = by_class.assign(
+        factor="Class", group=classes, patients=sizes, scored=sizes, metric="macro_f1"
+    )
     shown = pd.concat([gains[gains["metric"].isin(list(titles))], by_class])
     shown["row"] = shown.groupby(["factor", "group"], sort=False).ngroup()
     groups = shown.drop_duplicates("row")
     labels = [
-        f"{factor}{': ' if group else ''}{short(group, 16)} (n = {size:,})"
-        for factor, group, size in groups[["factor", "group", "patients"]].to_numpy()
+        f"{factor}{': ' if group else ''}{short(group, 16)} "
+        + (f"(n = {n:,})" if n == size else f"(n = {n:,} of {size:,})")
+        for factor, group, n, size in groups[["factor", "group", "scored", "patients"]].to_numpy()
     ]
     sheet = Sheet(
         run,
@@ -60,7 +63,7 @@ def subgroups(run: Run, gains: pd.DataFrame, pair: tuple[str, str]) -> Drawing:
         "bootstrap; they ignore how the models vary with their training and are not corrected for "
         f"the many groups, so they only suggest. Groups under {SMALLEST_GROUP} patients are left "
         f"out, and so is a class with under {SMALLEST_CLASS} patients in a group; a group with one "
-        "class has no PR-AUC."
+        "class has no PR-AUC. Folds are pooled, so the first row can differ from the leaderboard."
     )
     return sheet.finish("subgroups", caption)
 

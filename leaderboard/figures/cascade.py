@@ -90,12 +90,16 @@ def brain(run: Run, method: str, stream: str, found: BrainMaps) -> Drawing:
             axes.set_title(f"Month {found.months[columns[column]]:g}")
         if column == 0:
             axes.set_ylabel(labels[row], rotation=0, ha="right", va="center")
+    across = len(found.backdrop)
+    for start in (0, across):  # the first axis of a volume runs from left to right
+        for x, side, edge in ((start, "L", "left"), (start + across - 1, "R", "right")):
+            sheet.axes[0].text(x, 0, side, color="white", ha=edge)
     scale = sheet.add_axes(left + width * len(columns) + 0.1, sheet.top - height, 0.12, height)
-    sheet.figure.colorbar(colours, scale, label="Times the mean", ticks=MaxNLocator(3))
+    sheet.figure.colorbar(colours, scale, label="Times the brain's mean", ticks=MaxNLocator(3))
     caption = (
         "The size of the gradient, at each voxel, of the attended features' evidence for the "
-        "predicted class. Means over the test patients called as each class, on their mean scan: "
-        "an axial and a coronal slice through the strongest voxel. A map shows what the model "
-        "responds to, which need not be where the disease is."
+        "predicted class. Means over the test patients called as each class, on the mean scan of "
+        "all: an axial and a coronal slice through the strongest voxel, with the patient's left on "
+        "the left. A map shows what the model responds to, which need not be where the disease is."
     )
     return sheet.finish(f"brain_{stream}", caption)

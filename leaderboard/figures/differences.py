@@ -44,7 +44,7 @@ def axis_limits(found: pd.DataFrame) -> tuple[float, float]:
 def forest(board: Board) -> Drawing:
     run, found = board.run, board.primary
     names, metric = [name(run, method) for method in found.index], METRIC_NAMES[board.metric]
-    title = f"Paired differences from {short(run.reference)}"
+    title = f"Paired differences from {name(run, run.reference)}"
     sheet = Sheet(
         run, title, height=0.19 * len(names) + 0.1, sides=(room_for(names), 2.2), above=0.3
     )

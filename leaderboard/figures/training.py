@@ -34,7 +34,8 @@ def learning(board: Board, losses: pd.DataFrame, steps: pd.DataFrame) -> Drawing
     columns = 3 if len(methods) <= 9 else 5
     sheet = Sheet(
         board.run,
-        "Validation log loss by epoch or boosting round",
+        "Validation log loss by epoch or boosting round"
+        + ", in the training cohort" * board.run.external,
         height=4.2 / columns,
         panels=len(methods),
         columns=columns,
@@ -49,11 +50,12 @@ def learning(board: Board, losses: pd.DataFrame, steps: pd.DataFrame) -> Drawing
         lines = [fit[["step", "value"]].to_numpy(float) for _, fit in fits]
         axes.add_collection(LineCollection(lines, colors=BLUE, linewidths=0.7, alpha=0.7))
         axes.autoscale_view()
-        converged = steps.loc[method, "converged"]
+        converged, stopped = steps.loc[method, ["converged", "stopped"]]
+        state = "converges at" if converged < stopped else "not settled by"
         axes.axvline(converged, color=VERMILION, linewidth=0.9, linestyle="--")
         axes.set_title(name(board.run, method, 140 // columns), size=7.5, pad=11)
         look: Look = {"transform": axes.transAxes, "ha": "center", "size": 6.5, "color": GREY}
-        axes.text(0.5, 1.03, f"converges at {converged:.0f}", **look)
+        axes.text(0.5, 1.03, f"{state} {converged:.0f}", **look)
         axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
         axes.yaxis.set_major_locator(MaxNLocator(2, steps=[1, 2, 5]))
         axes.tick_params(labelsize=6.5, pad=2)
@@ -113,8 +115,8 @@ def cost(board: Board) -> Drawing | None:
         sheet.write(WIDTH - 0.15, y, f"{seconds[rank]:,.2f} s", size=7.5, color=colour, ha="right")
     caption = (
         "Numbers are ranks. A filled point has no method that is both faster and higher. Times are "
-        "means over folds, without work that methods share, such as scan encoders; imported rows "
-        "have none."
+        "means over folds, without tuning's trials or work that methods share, such as scan "
+        "encoders; imported rows have none."
     )
     return sheet.finish("cost", caption)
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn import metrics
 
 from leaderboard.analyses import attention, classes, convergence
@@ -10,6 +11,7 @@ from leaderboard.analyses.cases import corrected_cases
 from leaderboard.analyses.maps import brain_maps
 from leaderboard.analyses.subgroups import matched_pair, subgroup_gains
 from leaderboard.board import build_board
+from leaderboard.figures import at_attn, cascade, training
 from leaderboard.results import Explanation
 from tests.leaderboard.made_up import explained, made_up
 
@@ -67,6 +69,14 @@ def test_convergence_is_the_first_step_near_the_lowest_loss():
     assert found.loc["a"].tolist() == [3, 6]
 
 
+def test_a_loss_that_still_falls_is_not_said_to_converge():
+    results = made_up({"a": 1}, 30, external=True)
+    losses = convergence.validation_losses(results).query("step <= 3")
+    drawing = training.learning(build_board(results), losses, convergence.convergence(losses))
+    assert [text.get_text() for text in drawing.figure.axes[0].texts] == ["not settled by 3"]
+    assert drawing.title.endswith("in the training cohort")
+
+
 def test_subgroups_find_a_gain_planted_in_women_alone(results):
     table, patients = results.predictions.copy(), results.patients
     men = table["patient"].isin(patients.loc[patients["sex"] == "Male", "patient"])
@@ -86,6 +96,15 @@ def test_subgroups_find_a_gain_planted_in_women_alone(results):
     assert f1.loc["APOE4 alleles"].index.tolist() == ["0", "1"]
 
 
+def test_a_subgroup_shows_how_many_of_its_patients_were_scored(results, board):
+    number = np.arange(240)
+    few = (number < 9) | ((number < 60) & (number % 3 < 2))  # 20 CN, 20 MCI and 3 DEM
+    gains = subgroup_gains(board, results.patients.assign(apoe4=2 * few), PAIR)
+    axes = at_attn.subgroups(results.run, gains, PAIR).figure.axes[0]
+    labels = {text.get_text() for text in axes.texts}
+    assert {"APOE4 alleles: 2 (n = 40 of 43)", "APOE4 alleles: 0 (n = 197)"} <= labels
+
+
 def test_a_tuned_model_is_not_matched_with_an_untuned_twin():
     assert matched_pair(made_up({"at_attn+tuned": 1, PAIR[1]: 1}, 30).run) is None
 
@@ -101,6 +120,16 @@ def test_attention_summaries_of_a_worked_example():
     assert distance["attention"].tolist() == pytest.approx([0.15, 0.15, 0.7])
     assert distance["even"].tolist() == pytest.approx([2 / 6, 1 / 6, 3 / 6])
     assert attention.by_peak_rank(stored)["attention"].tolist() == [0, 0.5, 0.5]
+
+
+def test_repeats_do_not_narrow_the_attention_intervals(results):
+    """A repeat holds the same patients again, so it tells nothing new about other patients."""
+    once = results.explanations["at_attn"]
+    thrice = [replace(one, repeat=repeat) for repeat in range(3) for one in once]
+    shares = [attention.by_distance([one])["attention"][0] for one in once]
+    low, high = stats.ttest_1samp(shares, 0).confidence_interval()
+    for stored in (once, thrice):
+        assert attention.by_distance(stored)["margin"][0] == pytest.approx((high - low) / 2)
 
 
 @pytest.mark.parametrize(("power", "expected"), [(0, 1), (500, 0)])
@@ -142,6 +171,25 @@ def test_brain_maps_ignore_the_scale_of_a_fold_and_months_without_scans(results,
     assert np.unravel_index(after.maps.argmax(), after.maps.shape) == (2, 1, 16, 11, 8)
 
 
+def test_an_even_brain_map_is_one_times_the_mean(results, board):
+    stored = results.explanations["cascade_net"]
+    brain = stored[0].arrays["mri_mean"] > 0
+    even = {"mri_map": 7 * np.ones((3, 3, 1, 1, 1)) * brain}
+    stored = [replace(one, arrays=one.arrays | even) for one in stored]
+    assert brain_maps(stored, board, "cascade_net", "mri").maps[..., brain] == pytest.approx(1)
+
+
+def test_the_right_of_the_brain_is_drawn_on_the_side_marked_r(results, board):
+    # The made-up spot lies at high x, which is the right, as volumes are stored.
+    found = brain_maps(results.explanations["cascade_net"], board, "cascade_net", "mri")
+    axes = cascade.brain(results.run, "cascade_net", "mri", found).figure.axes[0]
+    opacity = axes.images[1].get_array()[..., 3].max(axis=0)
+    marks = {text.get_position()[0]: text.get_text() for text in axes.texts}
+    for start in (0, 24):
+        spot = start + opacity[start : start + 24].argmax()
+        assert marks[min(marks, key=lambda x: abs(x - spot))] == "R"
+
+
 def test_no_map_is_shown_of_a_few_patients():
     results = explained(made_up({"cascade_net": 3}, 21))
     stored = results.explanations["cascade_net"]
@@ -158,3 +206,8 @@ def test_corrected_cases_are_lettered_and_count_the_harm_too(results, board):
     assert all(case[5][:5] == case[4][:5] for case in cases)
     assert f"right for {(full & ~clinical).sum()} patients" in table.notes[0]
     assert f"wrong for {(~full & clinical).sum()} whom" in table.notes[0]
+
+
+def test_corrected_cases_say_that_they_count_one_repeat():
+    results = explained(made_up({PAIR[0]: 1.6, PAIR[1]: 0.8}, 60, repeats=2))
+    assert "in the first repeat" in corrected_cases(results, build_board(results), PAIR).notes[0]
