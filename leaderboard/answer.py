@@ -14,6 +14,7 @@ CONTROLS = {
     "schedule_only": "from the visit schedule, with nothing measured",
 }
 _NAMED = 5
+_NOT_RUN = "was not run"
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def headline(board: Board) -> str:
     if not board.ranking:
         return "No method finished."
     if reference not in board.run.rows:
-        return f"Nothing was tested: the reference, {reference}, {_fate(board.run)}."
+        return f"Nothing was tested: the reference, {reference}, {_fate(board.run, reference)}."
     if verdicts.empty:
         return f"Only {reference} finished, so there is nothing to compare."
     if (verdicts == UNTESTABLE).all():
@@ -36,8 +37,8 @@ def headline(board: Board) -> str:
     better = _named(board, BETTER)
     who = listing(better) if len(better) < 3 else count(len(better), "method")
     verb = "are" if len(better) > 1 else "is"
-    metric = METRIC_NAMES[board.metric]
-    return f"{who or 'No method'} {verb} distinguishably better than {reference} in {metric}."
+    than = f"{label(board.run, reference)} in {METRIC_NAMES[board.metric]}"
+    return f"{who or 'No method'} {verb} distinguishably better than {than}."
 
 
 def findings(board: Board) -> list[Finding]:
@@ -79,7 +80,8 @@ def _verdicts(board: Board) -> Finding:
     if named[UNTESTABLE]:
         text.append("Their noise is unknown: no spread, or a class of one patient.")
     figure = f"{len(named[BETTER])} better, {len(named[WORSE])} worse, of {len(board.primary)}"
-    return Finding(f"Against {board.run.reference}, in {metric}", figure, " ".join(text))
+    title = f"Against {label(board.run, board.run.reference)}, in {metric}"
+    return Finding(title, figure, " ".join(text))
 
 
 def _detectable(board: Board) -> Finding:
@@ -105,19 +107,22 @@ def _untested(board: Board) -> Finding:
     remedy = "Add methods with --methods."
     if run.reference not in run.rows:
         remedy = "No other reference is picked by score; name one with --reference."
-    return Finding("Highest mean, untested", score, f"{best['method']} scores {score}. {remedy}")
+    text = f"{label(run, best['method'])} scores {score}. {remedy}"
+    return Finding("Highest mean, untested", score, text)
 
 
 def _controls(board: Board) -> Finding:
-    means = board.leaderboard.set_index("method")[f"{board.metric}_mean"]
-    found = {row: how for name, how in CONTROLS.items() if (row := find_row(board.run, name))}
-    text = [f"{row} scores {means[row]:.3f} {how}." for row, how in found.items()]
-    if absent := [name for name in CONTROLS if not find_row(board.run, name)]:
+    run, means = board.run, board.leaderboard.set_index("method")[f"{board.metric}_mean"]
+    found = {row: how for name, how in CONTROLS.items() if (row := find_row(run, name))}
+    text = [f"{label(run, row)} scores {means[row]:.3f} {how}." for row, how in found.items()]
+    fates = {name: _fate(run, name) for name in CONTROLS if not find_row(run, name)}
+    text += [f"{name} {fate}." for name, fate in fates.items() if fate != _NOT_RUN]
+    if absent := [name for name, fate in fates.items() if fate == _NOT_RUN]:
         text.append(
             f"{listing(absent)} did not run. Add `controls` to --methods to see how much of a "
             "score comes for free."
         )
-    text.append(f"The highest mean is {means.iloc[0]:.3f}, by {means.index[0]}.")
+    text.append(f"The highest mean is {means.iloc[0]:.3f}, by {label(run, means.index[0])}.")
     figure = " and ".join(f"{means[row]:.3f}" for row in found) or "Not run"
     return Finding("What the controls already score", figure, " ".join(text))
 
@@ -127,7 +132,7 @@ def find_row(run: Run, method: str) -> str | None:
     return next((name for name in (method, f"{method}+tuned") if name in run.rows), None)
 
 
-def _fate(run: Run) -> str:
-    if run.reference in run.failed:
+def _fate(run: Run, method: str) -> str:
+    if method in run.failed:
         return "failed"
-    return "was skipped" if run.reference in run.skipped else "was not run"
+    return "was skipped" if method in run.skipped else _NOT_RUN

@@ -34,7 +34,9 @@ _CASCADE: Sections = {
 def paper_tables(board: Board) -> list[Table]:
     """AT-Attn's Table II, and a table like its Table III for each family with ablations."""
     rows = board.run.rows
-    methods = [name for name, row in rows.items() if row.group != "ablations"]
+    # A user's subclass of an ablation has its group, but no place in its table.
+    placed = {name for names in (*_AT_ATTN.values(), *_CASCADE.values()) for name in names}
+    methods = [n for n, row in rows.items() if row.group != "ablations" or row.method not in placed]
     tables = [_table(board, "performance", "Performance", {"": methods})] if methods else []
     for family, title, layout in (
         ("at_attn", "AT-Attn", _AT_ATTN),

@@ -17,18 +17,21 @@ def methods_paragraph(board: Board) -> str:
 
 def _cohort(run: Run) -> str:
     read = f" of the {run.funnel.steps[0].patients:,} read" if run.funnel.steps else ""
-    task = "Each patient was labelled with the diagnosis at the last diagnosed visit"
     if rule := run.protocol.conversion:
         task = (
             f"The task was to predict {rule.event} by month {rule.horizon:g} in patients with "
             f"{rule.baseline} at baseline, from visits up to month {rule.landmark:g}"
         )
-    elif grid := run.protocol.grid:
-        task += f" up to month {grid[-1]:g}"
+    else:
+        limit = f" up to month {grid[-1]:g}" if (grid := run.protocol.grid) else ""
+        task = (
+            f"Each patient was labelled with the diagnosis at the last diagnosed visit{limit}, "
+            "and the inputs included that visit"
+        )
     return (
-        f"Data: {run.source.name}. Protocol {run.protocol.name} of dementia-bench kept "
-        f"{count(sum(run.class_counts), 'patient')}{read}: {provenance.class_sizes(run)}. {task}. "
-        + sentence(f"Imaging input: {run.imaging}")
+        f"Data: {run.source.name}. In dementia-bench, protocol {provenance.protocol_name(run)} "
+        f"kept {count(sum(run.class_counts), 'patient')}{read}: {provenance.class_sizes(run)}. "
+        f"{provenance.funnel(run)} {task}. " + sentence(f"Imaging input: {run.imaging}")
     )
 
 
@@ -51,19 +54,28 @@ def _methods(run: Run) -> str:
     names = [provenance.label(run, method) for method in run.rows]
     ran = f"We scored {count(len(names), 'method')} ({listing(names)}); " if names else ""
     lead = f"{ran or 'No method finished; '}the preset was {run.preset}."
-    return " ".join([lead, *provenance.row_notes(run), *provenance.absences(run)])
+    notes = provenance.row_notes(run)
+    if any(row.trials for row in run.rows.values()):
+        notes.append(
+            f"Tuning maximised {METRIC_NAMES[run.protocol.primary_metric]} within each fold's "
+            "training and validation patients."
+        )
+    return " ".join([lead, *notes, *provenance.absences(run)])
 
 
 def _scoring(board: Board) -> str:
-    run = board.run
-    areas = (
-        f"those of class {run.classes[-1]}" if len(run.classes) == 2 else "macro one-vs-rest means"
-    )
+    run, areas = board.run, "macro one-vs-rest means"
+    if len(run.classes) == 2:
+        areas = (
+            f"those of class {run.classes[-1]}. Sensitivity and specificity are for "
+            f"{run.classes[-1]}, called from probability 0.5"
+        )
+    whose = "the training cohort's" if run.external else "the"
     return (
         f"Scores are means and sample SDs over {'fold models' if run.external else 'test folds'}, "
         f"ranked by {METRIC_NAMES[board.metric]}. ROC-AUC and PR-AUC (average precision) are "
-        f"{areas}. Sensitivity for {run.focus} was measured at the lowest threshold with 90% "
-        "specificity on the validation patients."
+        f"{areas}. Sens@90Spe is the sensitivity for {run.focus} at the lowest threshold with at "
+        f"least 90% specificity on {whose} validation patients."
     )
 
 
@@ -82,7 +94,7 @@ def _testing(board: Board) -> str:
     if len(sizes := board.primary["detectable_holm"].dropna()):
         text += (
             f" The median comparison had {POWER:.0%} power for a difference of "
-            f"{sizes.median():.3f} in {METRIC_NAMES[board.metric]}."
+            f"{sizes.median():.3f} in {METRIC_NAMES[board.metric]}, at Holm's strictest level."
         )
     return text
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from leaderboard.results import Row, Run
 from leaderboard.wording import count, listing, sentence
+from protocols.protocol import BUILT_IN, load_protocol
 
 SIMULATED = "SIMULATED data: these numbers say nothing about real patients."
 CHANGED, IMPORTED = "†", "‡"
@@ -14,10 +15,19 @@ def facts(run: Run) -> dict[str, str]:
     return {
         "Data": run.source.name + (", external validation" if run.external else ""),
         "Patients": f"{sum(run.class_counts):,} ({class_sizes(run)})",
-        "Protocol": f"{run.protocol.name}, {count(run.repeats, 'repeat')} of {folds}",
+        "Protocol": f"{protocol_name(run)}, {count(run.repeats, 'repeat')} of {folds}",
         "Preset": run.preset,
         "Imaging": run.imaging,
     }
+
+
+def protocol_name(run: Run) -> str:
+    """An edited copy of a built-in protocol may keep its name, and must not pass for it."""
+    name, prose = run.protocol.name, {"description"}
+    changed = name in BUILT_IN and (
+        run.protocol.model_dump(exclude=prose) != load_protocol(name).model_dump(exclude=prose)
+    )
+    return f"{name} (changed)" if changed else name
 
 
 def class_sizes(run: Run) -> str:
@@ -92,7 +102,7 @@ def columns(run: Run) -> dict[str, object]:
         "data": run.source.name,
         "simulated": run.simulated,
         "external": run.external,
-        "protocol": run.protocol.name,
+        "protocol": protocol_name(run),
         "preset": run.preset,
         "imaging": run.imaging,
     }

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
+from leaderboard.provenance import protocol_name
 from leaderboard.results import Run
-from protocols.protocol import load_protocol
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ def published(run: Run) -> Published | None:
     """Only for cross-validation on real ADNI data under the paper's unchanged protocol."""
     text = Path(__file__).with_suffix(".toml").read_text("utf-8")
     # Decimals keep each figure's digits as they were printed.
-    paper = tomllib.loads(text, parse_float=Decimal).get(run.protocol.name)
+    paper = tomllib.loads(text, parse_float=Decimal).get(protocol_name(run))
     real = run.source.kind == "adni" and not (run.simulated or run.source.simulated)
-    if not paper or not real or run.external or run.protocol != load_protocol(run.protocol.name):
+    if not paper or not real or run.external:
         return None
     scores = {
         method: {

@@ -108,7 +108,7 @@ def second_views(board: Board) -> Table:
         "± is half the width of the 95% interval.",
     ]
     if board.run.external:
-        notes.append("Both tests speak of these fitted models, not of training the methods again.")
+        notes.append("This speaks of these fitted models, not of training the methods again.")
     else:
         notes += [_IGNORES[test] for test in others]
         notes.append("In cross-validation these second views raise too many false alarms.")

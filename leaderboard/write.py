@@ -115,6 +115,7 @@ def _page_values(board: Board) -> dict[str, Any]:
         "script": script,
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "warning": provenance.SIMULATED,
+        "protocol": provenance.protocol_name(run),
         "facts": provenance.facts(run),
         "row_notes": provenance.row_notes(run),
         "absences": provenance.absences(run),

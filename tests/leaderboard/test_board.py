@@ -104,6 +104,24 @@ def test_no_other_reference_is_picked(fate, words):
     assert "--reference" in shown(board)
 
 
+def test_the_answer_marks_a_changed_reference_or_control_and_an_imported_leader():
+    results = made_up(THREE | {"theirs": 2.6}, 450)
+    rows = results.run.rows
+    rows["at_attn"].overrides = rows["last_visit"].overrides = {"max_epochs": 1}
+    rows["theirs"].imported = True
+    board = build_board(results)
+    verdicts, _, controls = findings(board)
+    assert "better than at_attn† in" in headline(board) and "at_attn†" in verdicts.title
+    assert "last_visit† scores" in controls.text and "by theirs‡" in controls.text
+
+
+def test_a_control_that_cannot_run_is_not_asked_for_again():
+    results = made_up({"a": 1, "schedule_only": 1}, 30, skipped={"last_visit": "needs scales"})
+    text = findings(build_board(results))[-1].text
+    assert "last_visit was skipped." in text and "--methods" not in text
+    assert "--methods" in findings(build_board(made_up({"a": 1}, 30)))[-1].text
+
+
 def test_one_method_or_none():
     assert "nothing to compare" in shown(build_board(made_up({"lr": 1}, 60)))
     text = shown(build_board(made_up({}, failed={"lr": "out of memory"})))

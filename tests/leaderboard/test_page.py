@@ -48,6 +48,11 @@ def test_names_stay_text(opened):
     assert page.locator("script").count() == 1 and page.locator("img, header b").count() == 0
 
 
+def test_a_tuned_rows_settings_are_not_passed_off_as_the_chosen_ones(opened):
+    page, _ = opened
+    assert page.locator(".rows dd", has_text="before tuning").count() == 1
+
+
 def test_columns_sort_by_value_and_blanks_stay_last(opened):
     page, _ = opened
     best_first = column(page, 1)

@@ -1,5 +1,6 @@
 import pytest
 
+from leaderboard import provenance
 from leaderboard.board import build_board
 from leaderboard.paper_tables import paper_tables
 from leaderboard.paragraph import methods_paragraph
@@ -70,3 +71,36 @@ def test_the_paragraph_is_filled_in_from_the_run():
         assert words in text
     assert "SIMULATED" not in text
     assert "bootstrap" in methods_paragraph(build_board(made_up(SKILLS, 30, external=True)))
+
+
+def test_the_paragraph_tells_the_two_sensitivities_apart():
+    text = methods_paragraph(build_board(made_up(SKILLS, 30, ("well", "ill"), focus="well")))
+    assert "Sensitivity and specificity are for ill, called from probability 0.5." in text
+    assert "Sens@90Spe is the sensitivity for well at the lowest threshold" in text
+
+
+def test_the_paragraph_says_who_was_left_out_and_where_thresholds_and_tuning_came_from():
+    results = made_up(SKILLS, 30, external=True)
+    results.run.rows["mine"].trials = 9
+    text = methods_paragraph(build_board(results))
+    assert "With at least one MRI: 30" in text
+    assert "on the training cohort's validation patients" in text
+    assert "Tuning maximised ROC-AUC" in text
+
+
+def test_an_edited_protocol_does_not_pass_for_the_built_in_one(tmp_path):
+    path = tmp_path / "adni5fold.toml"
+    for edit, name in (("", "adni5fold"), ('scales = ["MMSE"]', "adni5fold (changed)")):
+        path.write_text(f'extends = "adni5fold"\n{edit}')
+        board = build_board(made_up(SKILLS, 30, protocol=load_protocol(path)))
+        assert provenance.columns(board.run)["protocol"] == name
+        assert f"Protocol: {name}," in provenance.stamp(board.run)
+        assert f"{name} kept" in methods_paragraph(board)
+
+
+def test_a_users_subclass_of_an_ablation_has_a_row():
+    results = made_up(SKILLS, 30)
+    for name in ("at_attn_no_gate", "mine"):
+        results.run.rows[name].group = "ablations"
+    performance = paper_tables(build_board(results))[0]
+    assert [row[0].text for row in performance.rows] == ["at_attn", "cascade_net", "mine"]
