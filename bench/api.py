@@ -129,12 +129,13 @@ def predict(
     images: StrPath | None = None,
     reference: str | None = None,
     different_people: bool = False,
+    same_units: bool = False,
     jobs: int | None = None,
     device: Device = "auto",
     quiet: bool = False,
 ) -> Prediction:
     """`bench predict`: write `out`, and with outcomes the folder OUT-validation beside it."""
-    from bench.predict import NewCohort
+    from bench.external import NewCohort
     from bench.predict import predict as apply_models
     from leaderboard.write import write_report
 
@@ -146,7 +147,7 @@ def predict(
     nearest = next(filter(Path.exists, out.resolve().parents))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"Cannot write in {nearest}. Choose another --out.")
-    new = NewCohort(Path(data), _path(images), different_people)
+    new = NewCohort(Path(data), _path(images), different_people, same_units)
     found = apply_models(stored, new, _names(methods), reference, Compute(jobs, device), console)
     for name, reason in found.failed.items():
         console.print(f"{name} failed: {reason}")

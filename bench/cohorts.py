@@ -11,6 +11,7 @@ from bench.imaging.attach import attach_volumes
 from bench.imaging.phantom import with_simulated_volumes
 from bench.options import Request
 from bench.records import Roster, Schema
+from bench.units import spreads
 from protocols.cohort import Cohort
 from protocols.errors import InputError
 from protocols.folds import Fold
@@ -71,6 +72,7 @@ def make_roster(task: Task, cohort: Cohort, folds: list[Fold]) -> Roster:
             columns["label"] += names[task.data.labels[members]].tolist()
     return Roster(
         inputs=Schema.of(patients, cohort.classes),
+        spreads=spreads(patients),
         folds=columns,
         traits=traits(task),
         baselines=baselines(patients),

@@ -1,18 +1,63 @@
 """Making another cohort into the inputs that a run's models expect, or saying why it cannot be."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from bench.cohorts import baselines
+from bench.datasets.read import read_study
+from bench.imaging.attach import attach_volumes
 from bench.records import Roster, Schema
+from bench.units import refuse_other_units
 from protocols.cohort import UNDIAGNOSED, Cohort
 from protocols.errors import InputError, some_of
 from protocols.patients import Patients
+from protocols.protocol import Protocol
 from protocols.streams import Columns, Measures, Stream, Volumes
+from protocols.task import Task, make_task, select_inputs
 
 
-def conform(cohort: Cohort, schema: Schema) -> Cohort:
+@dataclass(frozen=True)
+class NewCohort:
+    data: Path
+    images: Path | None
+    different_people: bool
+    same_units: bool
+
+    @property
+    def declarations(self) -> list[str]:
+        """What the user vouched for, as notes for the report."""
+        ids = "Ids shared with the training cohort were declared to be other people."
+        units = "The units were declared to be the training cohort's, and not checked."
+        return [ids] * self.different_people + [units] * self.same_units
+
+
+def admit(
+    new: NewCohort, roster: Roster, protocol: Protocol, scratch: Path
+) -> tuple[Cohort, Patients, Task | None]:
+    """The cohort, the patients who fit the protocol, and its task if they have two outcomes."""
+    schema = roster.inputs
+    columns = {"scales": schema.scales, "static": schema.static}
+    protocol = protocol.model_copy(update=columns | {"balance": False, "max_per_class": None})
+    if new.images and not schema.volumes:
+        raise InputError("The run's models used no volumes, so leave out --images.")
+    study = read_study(new.data, need_diagnoses=False)
+    shape = next(iter(schema.volumes.values()), None)
+    cohort = attach_volumes(study, new.images, scratch, shape) if shape else study.cohort
+    cohort = _conform(cohort, schema)
+    inputs, funnel = select_inputs(cohort, protocol)
+    if not len(inputs):
+        steps = "; ".join(f"{step.label}: {step.patients}" for step in funnel.steps)
+        raise InputError(f"No patient of {new.data} is left under {protocol.name} ({steps}).")
+    _refuse_known_patients(inputs, roster, new.different_people)
+    if not new.same_units:
+        refuse_other_units(inputs, roster.spreads)
+    task = make_task(cohort, protocol) if (cohort.diagnoses != UNDIAGNOSED).any() else None
+    return cohort, inputs, task if task and len(np.unique(task.data.labels)) > 1 else None
+
+
+def _conform(cohort: Cohort, schema: Schema) -> Cohort:
     """The cohort with the training run's classes and streams. The protocol picks the columns."""
     if (cohort.diagnoses == UNDIAGNOSED).all():
         cohort = replace(cohort, classes=schema.cohort_classes)
@@ -33,7 +78,7 @@ def conform(cohort: Cohort, schema: Schema) -> Cohort:
     )
 
 
-def refuse_known_patients(patients: Patients, roster: Roster, different_people: bool) -> None:
+def _refuse_known_patients(patients: Patients, roster: Roster, different_people: bool) -> None:
     known = [patient for patient in patients.ids.tolist() if patient in roster.baselines]
     remedy = "Remove them. If the two studies only share their numbering, add --different-people."
     if different_people:

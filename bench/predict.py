@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 from rich.console import Console
 
-from bench import external
 from bench.applying import Application, apply
 from bench.cohorts import describe_imaging, traits
-from bench.datasets.read import read_study
-from bench.imaging.attach import attach_volumes
+from bench.external import NewCohort, admit
 from bench.merging import older_code
 from bench.options import Compute
 from bench.plan import TUNED
@@ -23,22 +21,15 @@ from bench.sources import Sources
 from bench.stored import Stored
 from leaderboard.results import Results
 from methods import registry
-from protocols.cohort import UNDIAGNOSED, Cohort
+from protocols.cohort import Cohort
 from protocols.errors import InputError
 from protocols.hashing import fingerprint
 from protocols.metrics import pick_threshold, predicted_class
 from protocols.patients import Patients
-from protocols.task import Task, make_task, select_inputs
+from protocols.task import Task
 
 # For each row and fold, the probabilities of each set of patients.
 Answers = dict[str, list[list[np.ndarray]]]
-
-
-@dataclass(frozen=True)
-class NewCohort:
-    data: Path
-    images: Path | None
-    different_people: bool
 
 
 @dataclass(frozen=True)
@@ -59,40 +50,23 @@ def predict(
     compute: Compute,
     console: Console,
 ) -> Predicted:
-    roster = stored.store.read_roster()
-    schema = roster.inputs
-    columns = {"scales": schema.scales, "static": schema.static}
-    protocol = stored.run.protocol.model_copy(
-        update=columns | {"balance": False, "max_per_class": None}
-    )
+    roster, protocol = stored.store.read_roster(), stored.run.protocol
     chosen, skipped = _choose_rows(stored, methods)
     if reference not in (None, *chosen):
         raise InputError(f"--reference {reference} is not among {', '.join(chosen)}.")
-    if new.images and not schema.volumes:
-        raise InputError("The run's models used no volumes, so leave out --images.")
     with TemporaryDirectory(prefix="bench-") as scratch:
-        study = read_study(new.data, need_diagnoses=False)
-        shape = next(iter(schema.volumes.values()), None)
-        cohort = attach_volumes(study, new.images, Path(scratch), shape) if shape else study.cohort
-        cohort = external.conform(cohort, schema)
-        inputs, funnel = select_inputs(cohort, protocol)
-        external.refuse_known_patients(inputs, roster, new.different_people)
-        if not len(inputs):
-            steps = "; ".join(f"{step.label}: {step.patients}" for step in funnel.steps)
-            raise InputError(f"No patient of {new.data} is left under {protocol.name} ({steps}).")
-        console.print(f"{len(inputs)} of {len(cohort.patients)} patients fit {protocol.name}.")
-        for note in (*cohort.source.notes, *older_code({n: stored.run.rows[n] for n in chosen})):
-            console.print(note)
-
-        task = make_task(cohort, protocol) if (cohort.diagnoses != UNDIAGNOSED).any() else None
-        task = task if task and len(np.unique(task.data.labels)) > 1 else None
+        cohort, inputs, task = admit(new, roster, protocol, Path(scratch))
         for name, entry in list(chosen.items()):
             if reason := entry.method.lacks(inputs):
-                skipped[name] = reason + (" as volumes (--images)" if schema.volumes else "")
+                skipped[name] = reason + (" as volumes (--images)" if roster.inputs.volumes else "")
                 del chosen[name]
         if not chosen:
             reasons = "; ".join(f"{name} {why}" for name, why in skipped.items())
             raise InputError(f"None of the run's methods can predict here: {reasons}.")
+        notes = [*older_code({name: stored.run.rows[name] for name in chosen}), *new.declarations]
+        console.print(f"{len(inputs)} of {len(cohort.patients)} patients fit {protocol.name}.")
+        for note in (*cohort.source.notes, *notes):
+            console.print(note)
         parts = [inputs, *([task.data.patients] if task else [])]
         answers, failed = _apply_all(stored, chosen, parts, Path(scratch), compute, console)
         validation = _validation(stored, answers, cohort, task) if task else None
@@ -101,10 +75,7 @@ def predict(
         run.skipped, run.failed = skipped, {name: failure.kind for name, failure in failed.items()}
         requested = [*run.rows, *run.failed, *run.skipped]
         run.reference = reference or (run.reference if run.reference in requested else requested[0])
-        if new.different_people:
-            run.notes.append(
-                "Ids shared with the training cohort were declared to be other people."
-            )
+        run.notes += notes
     table = _table(stored, answers, inputs, stored.run.simulated or cohort.source.simulated)
     return Predicted(table, validation, skipped, {n: f.message for n, f in failed.items()})
 
@@ -215,8 +186,7 @@ def _validation(stored: Stored, answers: Answers, cohort: Cohort, task: Task) ->
             "data_fingerprint": fingerprint(data),
             "rows": {name: trained.rows[name] for name in answers},
             "notes": [
-                f"The models were trained on {trained.source.name} (imaging: {trained.imaging}).",
-                *older_code({name: trained.rows[name] for name in answers}),
+                f"The models were trained on {trained.source.name} (imaging: {trained.imaging})."
             ],
         }
     )
@@ -227,5 +197,5 @@ def _validation(stored: Stored, answers: Answers, cohort: Cohort, task: Task) ->
         ]
         for name, folds in answers.items()
     }
-    results = Stored(stored.store, run, units).results()
-    return replace(results, patients=pd.DataFrame(traits(task)), explanations={})
+    results = Stored(stored.store, run, units).results(explained=False)
+    return replace(results, patients=pd.DataFrame(traits(task)))

@@ -102,11 +102,25 @@ class Schema(Record):
         )
 
 
+class Spread(Record):
+    """A numeric input's values. `usual` is their 1st and 99th percentile."""
+
+    extremes: tuple[float, float]
+    usual: tuple[float, float]
+    distinct: int
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Spread":
+        least, low, high, most = np.percentile(values, [0, 1, 99, 100])
+        return cls(extremes=(least, most), usual=(low, high), distinct=len(np.unique(values)))
+
+
 class Roster(Record):
     """A run's patients, as columns: their folds, the traits for subgroups, and `baselines`, a
     fingerprint of each one's first visit."""
 
     inputs: Schema
+    spreads: dict[str, Spread] = {}
     folds: dict[str, list[Any]]
     traits: dict[str, list[Any]]
     baselines: dict[str, str]

@@ -30,7 +30,7 @@ class Stored:
         finished = [unit.finished_ms for units in self.units.values() for unit in units]
         return fingerprint(self.run.model_dump_json(), finished, version("dementia-bench"))
 
-    def results(self) -> Results:
+    def results(self, explained: bool = True) -> Results:
         placed = [
             ((name, u.repeat, u.fold), u) for name, units in self.units.items() for u in units
         ]
@@ -51,7 +51,7 @@ class Stored:
                 columns=[*PLACE, "step", "metric", "value"],
             ),
             patients=pd.DataFrame(self.store.read_roster().traits),
-            explanations={name: e for name in self.units if (e := self._explanations(name))},
+            explanations={n: e for n in self.units if explained and (e := self._explanations(n))},
         )
 
     def _explanations(self, name: str) -> list[Explanation]:

@@ -32,6 +32,9 @@ def predict(
     different_people: Annotated[
         bool, Option("--different-people", help="The studies share ids, but not patients.")
     ] = False,
+    same_units: Annotated[
+        bool, Option("--same-units", help="Values far from the training cohort's are real.")
+    ] = False,
     jobs: Jobs = None,
     device: OnDevice = "auto",
 ) -> None:
@@ -46,6 +49,7 @@ def predict(
         images=images,
         reference=reference,
         different_people=different_people,
+        same_units=same_units,
         jobs=jobs,
         device=device,
     )

@@ -58,6 +58,7 @@ def test_new_patients_need_no_diagnosis(trained, tmp_path):
         (visits(seed=1), {}, "seen 80 of these patients: patient-000, patient-001"),
         (visits(3), {"different_people": True}, "first visits are identical"),
         (visits(prefix="x").replace({"F": "female", "M": "male"}), {}, "Column sex held f, m"),
+        (visits(prefix="x").eval("age = age * 12"), {}, "other units or codes: age ran from"),
         (visits(prefix="x"), {"methods": "svm"}, "no finished svm"),
     ],
 )
@@ -65,6 +66,11 @@ def test_known_patients_and_other_codings_are_refused(trained, tmp_path, table, 
     with pytest.raises(InputError, match=cause):
         predict(trained, table, tmp_path, **options)
     assert not (tmp_path / "new.csv").exists()
+
+
+def test_vouching_for_the_units_is_recorded(trained, tmp_path):
+    predict(trained, visits(prefix="x").eval("age = age * 12"), tmp_path, same_units=True)
+    assert "units were declared" in (tmp_path / "new-validation" / "leaderboard.md").read_text()
 
 
 def test_a_model_is_not_loaded_into_edited_code(trained, tmp_path):
