@@ -3,9 +3,11 @@ import sys
 
 import pytest
 
+from bench import api
 from bench.sources import Sources
 from methods import registry
 from protocols.errors import InputError
+from tests.bench.clinic import write_cohort
 
 MAIN = """
 from methods.estimator import Logistic
@@ -46,9 +48,13 @@ def test_a_lazily_imported_neighbour_counts_and_an_unrelated_file_does_not(tmp_p
 
 
 def test_an_installed_method_joins_through_its_entry_point(tmp_path, monkeypatch):
-    (tmp_path / "plugged.py").write_text(MAIN)
+    (tmp_path / "plugged.py").write_text(
+        "from methods.estimator import Logistic\nclass Mine(Logistic): ..."
+    )
     (metadata := tmp_path / "plugged-1.dist-info").mkdir()
     (metadata / "METADATA").write_text("Name: plugged\nVersion: 1\n")
     (metadata / "entry_points.txt").write_text("[dementia_bench.methods]\nmine = plugged:Mine\n")
     monkeypatch.syspath_prepend(tmp_path)
     assert [entry.locator for entry in registry.select(["Mine", "lr"])] == ["lr", "plugged:Mine"]
+    run = api.run("Mine", "staging5fold", data=write_cohort(tmp_path), out=tmp_path / "run", jobs=1)
+    assert run.leaderboard.set_index("method").roc_auc_mean["Mine"] > 0.75
