@@ -48,9 +48,12 @@ def _diagnoses(table: Table, notes: Notes) -> pd.DataFrame:
 
 
 def _adas(table: Table, notes: Notes) -> pd.DataFrame:
-    names = {scale: table.first_of(*columns) for scale, columns in _ADAS.items()}
-    table.require(*names.values())
-    return pd.DataFrame({n: read_measure(table, n, notes, column) for n, column in names.items()})
+    table.require(*(table.first_of(*columns) for columns in _ADAS.values()))
+    scores = {
+        name: read_measure(table, name, notes, now).fillna(read_measure(table, name, notes, older))
+        for name, (now, older) in _ADAS.items()
+    }
+    return pd.DataFrame(scores)
 
 
 def _ravlt(table: Table, notes: Notes) -> pd.DataFrame:

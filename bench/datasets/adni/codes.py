@@ -15,6 +15,7 @@ OWN, MONTH_ZERO, SCREENING, SCAN = range(4)
 SCREENING_CODES = ("sc", "scmri", "v01", "v02", "4_sc")
 # Codes that restart in each phase, and so give a month only for those who entered in it.
 PHASE_CODE = r"v\d\d|(?:4_)?init|y\d+|4_(?:sc|bl|m\d+)"
+_ROLLOVER_CODES = ("v06", "init", "4_init")
 _ENTRANTS = {
     "ADNI2": {"v01": 0, "v02": 0, "v03": 0, "v04": 3, "v05": 6}
     | {f"v{year}1": 12 * year for year in range(1, 6)},
@@ -57,6 +58,8 @@ def name_visits(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     rows = rows.assign(code=code, translated=rows["translated"].fillna("").astype(str))
     by_phase = code.str.fullmatch(PHASE_CODE)
     month = _months(rows["translated"], rows["patient"])
+    # A phase's first visit can be years after baseline, and must not overwrite it.
+    month = month.mask(code.isin(_ROLLOVER_CODES) & (month == 0))
     elsewhere = month.groupby([rows["patient"], code]).transform("first")
     month = month.fillna(elsewhere.where(by_phase)).fillna(_months(code, rows["patient"]))
     month = month.mask(_shares_a_month(rows.assign(month=month)))

@@ -47,7 +47,9 @@ def choose_tables(
     def best_of(kind: tuple[str, ...]) -> list[str]:
         return [kind[0]] if kind[0] in files else [name for name in kind if name in files]
 
-    required = [*(["DXSUM"] if need_diagnoses else []), *(best_of(_ADAS) or ["ADAS"]), *_REQUIRED]
+    # With only one of the two older ADAS tables, whole phases would have no scores.
+    adas = _ADAS[1:] if "ADAS" not in files and files.keys() & _ADAS else _ADAS[:1]
+    required = [*(["DXSUM"] if need_diagnoses else []), *adas, *_REQUIRED]
     if missing := [name for name in required if name not in files]:
         merged = f", or name {files['ADNIMERGE'][0]}" if "ADNIMERGE" in files else ""
         raise InputError(

@@ -42,8 +42,12 @@ def read_freesurfer(table: Table, name: str, notes: Notes) -> pd.DataFrame:
         volumes[region] = pd.concat(values, axis=1).sum(axis=1, skipna=False)
 
     verdicts = pd.DataFrame({check: table.convert(check, plain) for check in _CHECKS})
-    fails = verdicts == "fail"
     own = ["LHIPQC", "RHIPQC", "HIPPOQC"]
+    # A region without a verdict of its own fails with the whole scan.
+    verdicts["TEMPQC"], verdicts["VENTQC"] = (
+        verdicts[check].fillna(verdicts["OVERALLQC"]) for check in ("TEMPQC", "VENTQC")
+    )
+    fails = verdicts == "fail"
     only_hippocampus = verdicts["OVERALLQC"] == "hippocampus only"
     failed = pd.DataFrame(
         dict.fromkeys(("Entorhinal", "Fusiform", "MidTemp"), fails["TEMPQC"] | only_hippocampus)
@@ -64,6 +68,9 @@ def read_freesurfer(table: Table, name: str, notes: Notes) -> pd.DataFrame:
 
 def read_fdg(table: Table, notes: Notes) -> pd.DataFrame:
     table.require("ROINAME", "MEAN")
+    older = table.convert("ROINAME", plain).isin(("angular", "cingulumpost", "temporal"))
+    problem = "as in the older table of five regions. Download UCBERKELEYFDG_8mm in its place"
+    table.refuse(older, "ROINAME", problem)
     region = table.words("ROINAME", {name: name for name in FDG_REGIONS})
     mean = read_measure(table, "MEAN", notes)
     return pd.DataFrame({name: mean.where(region == name) for name in FDG_REGIONS})

@@ -35,7 +35,7 @@ def read_raw(folder: Path, files: dict[str, list[Path]], need_diagnoses: bool) -
             raise InputError(f"{table.name} has a header but no rows. Download it again.")
     names = [name for name in (*clinical.READERS, *FREESURFER, *FDG) if name in tables]
     frames = [_rows(tables[name], name, notes).assign(table=i) for i, name in enumerate(names)]
-    rows = name_visits(pd.concat(frames, ignore_index=True), notes)
+    rows = name_visits(_without_rival_calls(pd.concat(frames, ignore_index=True), notes), notes)
     rows = rows.reindex(columns=rows.columns.union(["diagnosis", *MRI, *imaging.FDG_REGIONS]))
 
     seen = _clinical_rows(rows[~rows["scan"]], notes)
@@ -43,6 +43,9 @@ def read_raw(folder: Path, files: dict[str, list[Path]], need_diagnoses: bool) -
     rows = pd.concat([seen, imaging.best_mri(scans, notes), imaging.best_fdg(scans, notes)])
     visits = make_timeline(rows.reset_index(drop=True), notes)
     visits = people.with_static(visits, tables["PTDEMOG"], tables["APOERES"], notes)
+    for name in ("ADAS13", "RAVLT_immediate"):
+        untested = visits.groupby("patient")[name].count() == 0
+        notes.tally(f"Patients with no {name} at any visit", untested.sum())
     source = source_of("ADNI raw tables", "adni", *tables.values())
     return assemble(visits, LAYOUT, source, folder, notes)
 
@@ -58,6 +61,23 @@ def _rows(table: Table, name: str, notes: Notes) -> pd.DataFrame:
     rows = pd.concat([read_patients(table), read_codes(table, date, notes), values], axis=1)
     rows = rows.assign(edited=table.text("update_stamp"), scan=name not in clinical.READERS)
     return rows[values.notna().any(axis=1)]
+
+
+def _without_rival_calls(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    """Of two registered visits in one month, one without results yields to one that has some."""
+    if "conducted" not in rows:
+        return rows
+    listed = rows[rows["conducted"].notna()].dropna(subset=["code", "translated"])
+    results = rows[rows["conducted"].isna() & ~rows["scan"]]
+    keys = ["patient", "code"]
+    examined = pd.Series(
+        listed.set_index(keys).index.isin(results.set_index(keys).index), listed.index
+    )
+    rivals = ~examined & examined.groupby([listed["patient"], listed["translated"]]).transform(
+        "any"
+    )
+    notes.tally("Registry rows without results in the month of a visit, left out", rivals.sum())
+    return rows.drop(index=listed.index[rivals])
 
 
 def _clinical_rows(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:

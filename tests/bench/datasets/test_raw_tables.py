@@ -178,6 +178,28 @@ def test_two_visits_can_share_a_month_code(save):
     assert table["scheduled"].fillna(-1).tolist() == [120, -1]
 
 
+@pytest.mark.parametrize("start", ["sc", "bl"])
+def test_a_rollover_visit_is_no_baseline_whatever_its_translation(save, clean, start):
+    tables = {name: text.replace("v06,m60", f"v06,{start}") for name, text in TABLES.items()}
+    stamps = [f"{2010 + row}-01-01" for row in range(8)]
+    tables["DXSUM"] = frame(tables["DXSUM"]).assign(update_stamp=stamps)
+    assert digest(save(**tables)) == clean
+
+
+@pytest.mark.parametrize("call", ["ADNIGO,42,m60", "ADNI2,42,v07"])
+def test_a_telephone_call_does_not_take_the_month_of_a_visit(save, clean, call):
+    registry = f"{KEYS},EXAMDATE\n{call},m60,2011-11-20\nADNI2,42,v06,m60,2012-02-14\n"
+    assert digest(save(REGISTRY=registry)) == clean
+
+
+def test_adas_is_read_for_every_phase_or_refused(save, clean):
+    adas = frame(TABLES["ADAS"])
+    first = adas[:2].rename(columns={"TOTSCORE": "TOTAL11", "TOTAL13": "TOTALMOD"})
+    assert digest(save(ADAS=pd.concat([first, adas[2:]]))) == clean
+    refused(save(ADAS=None, ADAS_ADNIGO23=adas[2:]), "no table ADASSCORES")
+    assert "no ADAS13 at any visit: 1" in notes(save(ADAS=adas[:3]))
+
+
 def test_codes_off_the_schedule(save, clean):
     assert digest(save(ADAS=TABLES["ADAS"].replace("42,bl,bl", "42,m0,m0"))) == clean
     extra = "ADNI1,42,uns1,uns1,2007-06-20,3\nADNI1,42,nv,,,1\nADNI1,42,f,f,2006-01-20,1\n"
@@ -238,11 +260,19 @@ def test_freesurfer_rows_are_summed_checked_chosen_and_matched(save):
     assert table["WholeBrain"][1] == 21 * 900 + 4
 
 
+def test_a_scan_that_failed_as_a_whole_keeps_only_regions_that_passed(save):
+    scans = pd.DataFrame([scan("sc", "2007-01-05", 100, OVERALLQC="Fail", VENTQC="Pass")])
+    volumes = visits(save(UCSFFSX7=scans), "42").loc[0, "Ventricles":"ICV"]
+    assert volumes.dropna().to_dict() == {"Ventricles": 400, "ICV": 1.5e6}
+
+
 def test_fdg_is_the_meta_region_over_the_pons(save):
     rows = "42,m12,2008-02-20,MetaROI,1.5\n42,m12,2008-02-20,Top50PonsVermis,1.2\n"
     fdg = f"RID,VISCODE2,EXAMDATE,ROINAME,MEAN\n{rows}42,bl,2007-01-20,MetaROI,1.4\n"
     table = visits(save(UCBERKELEYFDG_8mm_02_17_23_05Mar2026=fdg), "42")
     assert table["FDG"].fillna(0).tolist() == [0, 1.25, 0, 0]
+    older = fdg.replace("MetaROI", "Angular")
+    refused(save(UCBERKELEYFDG_05_28_20=older), "'Angular'", "Download UCBERKELEYFDG_8mm")
 
 
 def test_missing_tables_and_columns_are_named(save):
