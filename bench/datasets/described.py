@@ -17,7 +17,7 @@ from bench.datasets.tables.table import Table, plain
 from protocols.errors import InputError
 
 _MONTHS_IN = {"days": 1 / DAYS_PER_MONTH, "months": 1, "years": 12}
-_LIKELY_CODES = (-4, -9, -99, -999, 999, 9999)
+_LIKELY_CODES = (-1, -4, -9, -99, -999, 99, 999, 9999)
 
 
 def read_cohort_toml(path: Path, need_diagnoses: bool) -> Study:
@@ -114,11 +114,20 @@ def _numbers(table: Table, description: Description, name: str, notes: Notes) ->
     values = table.numbers(name)
     coded = values.isin(description.missing.get(name, ()))
     notes.tally(f"Missing codes in {name}, read as blank", coded.sum())
-    if name not in description.missing and (suspect := values[values.isin(_LIKELY_CODES)]).size:
-        others = values[~values.isin(_LIKELY_CODES)]
-        if not ((others < 0) | (others > 500)).any():
-            notes.say(f"{name} holds {suspect.min():g}; if that is a code, list it under missing")
+    if name not in description.missing:
+        problem = (
+            "which looks like a missing code. Blank it, or list it under missing in a cohort.toml, "
+            f'where missing = {{ "{name}" = [] }} says that it is a value'
+        )
+        table.refuse(_looks_coded(values), name, problem)
     return values.mask(coded)
+
+
+def _looks_coded(values: pd.Series) -> pd.Series:
+    """Usual codes that stand apart: the only negative numbers, or over twice all others."""
+    likely = values.isin(_LIKELY_CODES)
+    others = values[~likely]
+    return likely & (((values < 0) & (others.min() >= 0)) | (values > 2 * others.abs().max()))
 
 
 def _input(table: Table, description: Description, name: str, notes: Notes) -> pd.Series:
@@ -130,11 +139,12 @@ def _input(table: Table, description: Description, name: str, notes: Notes) -> p
         numeric = [word for word in words.dropna().unique() if re.match(r"[\W_]*\d", word)]
         if numeric or words.isna().all():
             try:
-                return _numbers(table, description, name, notes)
+                table.numbers(name)
             except InputError as error:
                 raise InputError(
                     f"{error} If it holds categories, list it in categorical."
                 ) from None
+            return _numbers(table, description, name, notes)
     return words.mask(words.isin([f"{code:g}" for code in description.missing.get(name, ())]))
 
 
@@ -148,9 +158,17 @@ def _scheduled_month(cell: str) -> float:
 
 def _check_schedule(visits: pd.DataFrame, description: Description) -> None:
     coded = visits.dropna(subset="scheduled").sort_values(["patient", "months"])
-    backwards = coded.groupby("patient")["scheduled"].diff() <= 0
-    if backwards.any():
+    steps = coded.groupby("patient")[["months", "scheduled"]].diff()
+    if (backwards := steps["scheduled"] <= 0).any():
         raise InputError(
             f"{coded['source_row'][backwards].iloc[0]}: {description.scheduled} is no later than "
             f"at the patient's previous visit by {description.time.column}. Correct one of them."
+        )
+    # Visit numbers or weeks would silently move a protocol's landmark and horizon.
+    pace = (steps["months"] / steps["scheduled"]).dropna()
+    if len(pace) and not 1 / 3 < pace.median() < 3:
+        raise InputError(
+            f"{description.table}: a step of 1 in {description.scheduled} takes about "
+            f"{pace.median():.2g} months by {description.time.column}. Give scheduled a column of "
+            "planned months or remove it, and check time.unit."
         )

@@ -16,6 +16,7 @@ DESCRIPTIONS = {
 }
 COLUMNS = {kind: description.columns for kind, description in DESCRIPTIONS.items()}
 COLUMNS["paquid"] += ("agedem",)
+COLUMNS["nacc"] += ("NACCSEX",)
 
 
 def read_known(kind: str, table: Table, path: Path, need_diagnoses: bool) -> Study:
@@ -26,6 +27,8 @@ def read_known(kind: str, table: Table, path: Path, need_diagnoses: bool) -> Stu
     if kind != "nacc":
         return read_described(table, description, diagnoses, kind, path)
 
+    if table.has("NACCSEX"):
+        table = table.renamed("NACCSEX", "SEX")
     # NACC's users order the columns they need, and each version of its forms has other tests.
     absent = [name for name in description.scales if not table.has(name)]
     scales = tuple(name for name in description.scales if name not in absent)

@@ -9,6 +9,7 @@ from typing import Self
 # Methods compute in float32, and square their inputs.
 _LARGEST = 1e15
 _OTHER = {".": ",", ",": "."}
+_SPACERS = "'\u2019 \xa0\u202f"
 _EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 
 
@@ -34,7 +35,9 @@ class NumberStyle:
             mark: count(rf"[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+(?:[{mark}]\d+)?")
             for mark, other in _OTHER.items()
         }
-        point, comma = (grouped[m] + count(rf"\d*[{m}]\d+(?:[eE][+-]?\d+)?") for m in ".,")
+        point, comma = (
+            grouped[m] + count(rf"[\d{_SPACERS}]*[{m}]\d+(?:[eE][+-]?\d+)?") for m in ".,"
+        )
         if semicolons and point == comma:
             return cls(None)
         decimal = "," if comma > point else "."
@@ -42,7 +45,7 @@ class NumberStyle:
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        thousands = "'\u2019 \xa0\u202f" + (_OTHER[self.decimal or "."] if self.grouped else "")
+        thousands = _SPACERS + (_OTHER[self.decimal or "."] if self.grouped else "")
         whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands}]\d{{3}})+)"
         mark = re.escape(self.decimal or "")
         digits = rf"(?:{whole}(?:{mark}\d*)?|{mark}\d+)" if mark else whole
@@ -50,7 +53,7 @@ class NumberStyle:
 
     @cached_property
     def _to_python(self) -> dict[int, str | None]:
-        changes = dict.fromkeys(".,'\u2019 \xa0\u202f") | {self.decimal or ".": ".", "\u2212": "-"}
+        changes = dict.fromkeys(".," + _SPACERS) | {self.decimal or ".": ".", "\u2212": "-"}
         return {ord(old): new for old, new in changes.items()}
 
     def parse(self, cell: str) -> float:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -52,6 +52,11 @@ class Table:
         ]
         places = [place for table in tables for place in table.places]
         return cls(name, [n for n, _ in columns], columns, places, tables[0].semicolons)
+
+    def renamed(self, old: str, new: str) -> Self:
+        """The table with `old` in the place of any column `new`."""
+        others = [column for column in self.columns if key(column[0]) != key(new)]
+        return replace(self, columns=[*others, (new, self._cells(old))])
 
     def __len__(self) -> int:
         return len(self.places)

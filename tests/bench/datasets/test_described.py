@@ -74,7 +74,6 @@ def test_codes_for_visits_diagnoses_categories_and_missing_values(tmp_path):
     toml = COHORT_TOML.replace(
         '"DEM"]', '"DEM"], codes = { 0 = "CN", "0.5" = "MCI", 1 = "DEM", 9 = "" }'
     )
-    assert "mmse holds -4" in notes(described(tmp_path, table, toml))
     toml += 'scheduled = "code"\ncategorical = ["sex"]\nmissing = { mmse = [-4] }'
     read = visits(described(tmp_path, table, toml))
     assert read["diagnosis"].tolist() == ["CN", "MCI", "", "DEM"]
@@ -82,6 +81,28 @@ def test_codes_for_visits_diagnoses_categories_and_missing_values(tmp_path):
     assert read["sex"].tolist() == ["1", "1", "2", "2"]
     assert read.loc[0, ["mmse", "z"]].fillna(0).tolist() == [0, -4]
     refused(described(tmp_path, table.assign(code=["m12", "bl", "", ""]), toml), "row 3", "code")
+
+
+@pytest.mark.parametrize(
+    ("name", "code"), [("mmse", -1), ("mmse", 99), ("age", 999), ("hip", -4), ("day", -99)]
+)
+def test_what_looks_like_a_missing_code_must_be_declared_or_denied(tmp_path, name, code):
+    table = frame(VISITS)
+    table.loc[0, name] = str(code)
+    refused(described(tmp_path, table), "row 2", f"{name} is '{code}'", "missing")
+    read = visits(described(tmp_path, table, f"{COHORT_TOML}missing = {{ {name} = [] }}"))
+    assert name == "day" or read[name][0] == code
+
+
+def test_such_numbers_are_values_among_their_like(tmp_path):
+    table = frame(VISITS).assign(z=[-4, -1, -0.25, 2], age=[99, 99, 80, 82])
+    assert visits(described(tmp_path, table)).loc[0, ["z", "age"]].tolist() == [-4, 99]
+
+
+@pytest.mark.parametrize("planned", [[1, 2, 1, 3], [0, 52, 0, 104]], ids=["numbers", "weeks"])
+def test_a_schedule_must_be_in_months(tmp_path, planned):
+    table = frame(VISITS).assign(visit=planned)
+    refused(described(tmp_path, table, COHORT_TOML + 'scheduled = "visit"'), "visit", "months")
 
 
 def test_paths_are_handed_on_in_the_order_of_the_visits(tmp_path):
@@ -178,6 +199,12 @@ NACC999999,1461,1461,4,74,2,99,9,97,300,6
     assert table[["EDUC", "NACCNE4S"]].isna().all(axis=None)
     assert "CDRSUM" not in table
     assert "no NACCMOCA" in notes(path)
+
+    # As it is written since version 4 of the forms.
+    today = text.replace(",SEX", ",NACCSEX").replace(",487,2,", ",487,8,")
+    assert digest(write(tmp_path / "today.csv", today)) == digest(path)
+    both = frame(today).assign(SEX=-4)
+    assert digest(write(tmp_path / "both.csv", both)) == digest(path)
 
 
 def test_paquid_diagnoses_start_at_onset(tmp_path):
