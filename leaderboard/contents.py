@@ -94,8 +94,8 @@ def _cascade(results: Results, board: Board) -> Section:
         section.draw(cascade.over_time(run, method, table))
         section.numbers["attention_over_time"] = table.assign(method=method)
     for stream in ("mri", "pet"):
-        method = attention.explained_row(results, "cascade_net", f"{stream}_map")
-        if method and (maps := brain_maps(results.explanations[method], board, method, stream)):
+        method = attention.explained_row(results, "cascade_net", f"{stream}_patients")
+        if method and (maps := brain_maps(results.explanations[method], board, stream)):
             section.draw(cascade.brain(run, method, stream, maps))
     return section
 

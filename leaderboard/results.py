@@ -72,7 +72,8 @@ class Explanation:
     - `mri_map`, `pet_map` (classes, time points, x, y, z) and `map_months` (time points):
       CASCADE-Net on volumes; attention carried back to voxels by gradients, averaged over the
       patients predicted as each class; NaN where there are none. `mri_mean`, `pet_mean` (x, y, z)
-      are those patients' mean scans, as a backdrop.
+      are those patients' mean scans, as a backdrop, and `mri_patients`, `pet_patients` (classes,
+      time points) count the patients behind each map.
     """
 
     repeat: int

@@ -8,6 +8,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator, MultipleLocator
 
+from leaderboard.analyses import SMALLEST_GROUP
 from leaderboard.analyses.maps import BrainMaps
 from leaderboard.figures.sheet import (
     GREY,
@@ -59,7 +60,7 @@ def brain(run: Run, method: str, stream: str, found: BrainMaps) -> Drawing:
     backdrop = slices(found.backdrop)
     # Scans are z-scored, with zero outside the brain.
     backdrop = np.ma.masked_equal(backdrop, 0)
-    labels = [f"Called\n{short(text, 14)}\nn = {size:,}" for text, size in found.patients.items()]
+    labels = [f"Called\n{short(text, 14)}" for text in found.classes]
     left = room_for("\n".join(labels).splitlines())
     width = min((WIDTH - left - 1) / len(columns), 3)
     height = (width - 0.05) * backdrop.shape[0] / backdrop.shape[1]
@@ -86,6 +87,9 @@ def brain(run: Run, method: str, stream: str, found: BrainMaps) -> Drawing:
         axes.imshow(backdrop, "gray", alpha=0.6, **look)
         axes.imshow(overlay, **look)
         axes.set(xticks=[], yticks=[], facecolor="black")
+        size = found.patients[row, columns[column]]
+        said = f"n = {size:,}" if size >= SMALLEST_GROUP else f"no map: n < {SMALLEST_GROUP}"
+        axes.text(0.5, 0.97, said, color="white", ha="center", va="top", transform=axes.transAxes)
         if row == 0:
             axes.set_title(f"Month {found.months[columns[column]]:g}")
         if column == 0:
@@ -98,8 +102,9 @@ def brain(run: Run, method: str, stream: str, found: BrainMaps) -> Drawing:
     sheet.figure.colorbar(colours, scale, label="Times the brain's mean", ticks=MaxNLocator(3))
     caption = (
         "The size of the gradient, at each voxel, of the attended features' evidence for the "
-        "predicted class. Means over the test patients called as each class, on the mean scan of "
-        "all: an axial and a coronal slice through the strongest voxel, with the patient's left on "
-        "the left. A map shows what the model responds to, which need not be where the disease is."
+        "predicted class. Means over the test patients called as each class and scanned then, on "
+        "the mean scan of all: an axial and a coronal slice through the strongest voxel, with the "
+        "patient's left on the left. A map shows what the model responds to, which need not be "
+        "where the disease is."
     )
     return sheet.finish(f"brain_{stream}", caption)

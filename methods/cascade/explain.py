@@ -40,7 +40,7 @@ def explain(model: Model, patients: Patients, brain_maps: bool) -> Arrays:
     classes = torch.cat(called).numpy(force=True)[patients.owner]
     for name, stream in volumes.items():
         slope = torch.cat([part[name] for part in slopes])
-        arrays |= _brain_maps(model, name, stream, slope, classes, patients.months)
+        arrays |= _brain_maps(model, name, stream, slope, classes, patients)
     return arrays
 
 
@@ -64,10 +64,10 @@ def _attend(
 
 @torch.enable_grad()
 def _brain_maps(
-    model: Model, name: str, stream: Volumes, slope: Tensor, classes: np.ndarray, months: np.ndarray
+    model: Model, name: str, stream: Volumes, slope: Tensor, classes: np.ndarray, patients: Patients
 ) -> Arrays:
     """Carry `slope` (visits, embedding) back to the brain's voxels, and average its size."""
-    near = np.abs(months[:, None] - MAP_MONTHS) < WITHIN_MONTHS
+    near = np.abs(patients.months[:, None] - MAP_MONTHS) < WITHIN_MONTHS
     visits, times = np.nonzero(near & stream.available[:, None])
     if not len(visits):
         return {}
@@ -86,7 +86,10 @@ def _brain_maps(
         sums.index_add_(0, panels[part], (gradient.abs() * (scans != 0))[:, 0])
         backdrop += scans.detach().sum((0, 1))
     counts = panels.bincount(minlength=len(sums))
+    mapped = np.zeros((len(patients), *layout), bool)
+    mapped[patients.owner[visits], classes[visits], times] = True
     return {
+        f"{name}_patients": mapped.sum(axis=0),
         f"{name}_map": (sums / counts[:, None, None, None]).unflatten(0, layout).numpy(force=True),
         f"{name}_mean": (backdrop / len(visits)).numpy(force=True),
         "map_months": MAP_MONTHS,

@@ -114,8 +114,10 @@ def explained(results: Results) -> Results:
         x, y, z = np.ogrid[-1:1:24j, -1:1:28j, -1:1:24j]
         spot = np.exp(-((x - 0.4) ** 2 + (y + 0.2) ** 2 + (z + 0.3) ** 2) * 30)
         strength = np.outer(np.arange(len(results.run.classes)) + 1, [1, 2, 3])
+        sizes = rows["label"].value_counts().reindex(results.run.classes).to_numpy()
         arrays = {
             "months": months,
+            "mri_patients": np.outer(sizes, [1, 1, 1]),
             "grid_months": GRID[:5],
             "grid_attention": 0.4 + months[:, :5] / (100 + 10 * fold),
             "map_months": np.array([0, 12, 24.0]),

@@ -34,6 +34,10 @@ def called(results, method):
     return rows.assign(called=rows[COLUMNS].idxmax(axis=1).str[2:]).sort_index()
 
 
+def times(one, **factors):
+    return replace(one, arrays=one.arrays | {k: one.arrays[k] * v for k, v in factors.items()})
+
+
 def test_per_class_scores_match_scikit_learn(results, board):
     rows, names = called(results, "at_attn"), list(results.run.classes)
     expected = metrics.precision_recall_fscore_support(rows["label"], rows["called"], labels=names)
@@ -159,14 +163,9 @@ def test_attention_over_time_counts_the_patients_still_followed(results, board):
 def test_brain_maps_ignore_the_scale_of_a_fold_and_months_without_scans(results, board):
     stored = results.explanations["cascade_net"]
     factors = np.array([1, np.nan, 1])[:, None, None, None]
-    changed = [
-        replace(
-            one, arrays=one.arrays | {"mri_map": one.arrays["mri_map"] * factors * 10**one.fold}
-        )
-        for one in stored
-    ]
-    before, after = (brain_maps(own, board, "cascade_net", "mri") for own in (stored, changed))
-    assert after.months.tolist() == [0, 24] and sum(after.patients.values()) == 240
+    changed = [times(one, mri_map=factors * 10**one.fold, mri_patients=[1, 0, 1]) for one in stored]
+    before, after = (brain_maps(own, board, "mri") for own in (stored, changed))
+    assert after.months.tolist() == [0, 24] and after.patients.tolist() == [[80, 80]] * 3
     np.testing.assert_allclose(after.maps, before.maps[:, [0, 2]], rtol=1e-4, atol=1e-20)
     assert np.unravel_index(after.maps.argmax(), after.maps.shape) == (2, 1, 16, 11, 8)
 
@@ -176,24 +175,36 @@ def test_an_even_brain_map_is_one_times_the_mean(results, board):
     brain = stored[0].arrays["mri_mean"] > 0
     even = {"mri_map": 7 * np.ones((3, 3, 1, 1, 1)) * brain}
     stored = [replace(one, arrays=one.arrays | even) for one in stored]
-    assert brain_maps(stored, board, "cascade_net", "mri").maps[..., brain] == pytest.approx(1)
+    assert brain_maps(stored, board, "mri").maps[..., brain] == pytest.approx(1)
 
 
 def test_the_right_of_the_brain_is_drawn_on_the_side_marked_r(results, board):
     # The made-up spot lies at high x, which is the right, as volumes are stored.
-    found = brain_maps(results.explanations["cascade_net"], board, "cascade_net", "mri")
+    found = brain_maps(results.explanations["cascade_net"], board, "mri")
     axes = cascade.brain(results.run, "cascade_net", "mri", found).figure.axes[0]
     opacity = axes.images[1].get_array()[..., 3].max(axis=0)
-    marks = {text.get_position()[0]: text.get_text() for text in axes.texts}
+    marks = {text.get_position()[0]: text.get_text() for text in axes.texts[1:]}
     for start in (0, 24):
         spot = start + opacity[start : start + 24].argmax()
         assert marks[min(marks, key=lambda x: abs(x - spot))] == "R"
 
 
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_a_map_of_a_month_at_which_few_were_scanned_is_left_out(repeats):
+    results = explained(made_up({"cascade_net": 1}, 100, ("x", "y"), repeats=repeats))
+    few = {"mri_patients": np.array([[10, 2, 1], [10, 1, 0]])}  # in each of five folds
+    stored = [replace(one, arrays=one.arrays | few) for one in results.explanations["cascade_net"]]
+    found = brain_maps(stored, build_board(results), "mri")
+    assert found.months.tolist() == [0, 12] and np.isnan(found.maps[1, 1]).all()
+    panels = cascade.brain(results.run, "cascade_net", "mri", found).figure.axes[:4]
+    said = [axes.texts[0].get_text() for axes in panels]
+    assert said == ["n = 50", "n = 10", "n = 50", "no map: n < 10"]
+
+
 def test_no_map_is_shown_of_a_few_patients():
     results = explained(made_up({"cascade_net": 3}, 21))
     stored = results.explanations["cascade_net"]
-    assert brain_maps(stored, build_board(results), "cascade_net", "mri") is None
+    assert brain_maps(stored, build_board(results), "mri") is None
 
 
 def test_corrected_cases_are_lettered_and_count_the_harm_too(results, board):

@@ -67,6 +67,14 @@ def test_a_map_is_the_slope_of_the_predicted_class(parts, tmp_path):
     assert np.isnan(maps[1 - called]).all()
 
 
+def test_each_map_counts_the_patients_scanned_at_its_month(parts):
+    patients = parts[2].patients
+    counts = untrained(parts[0]).explain(patients)["mri_patients"].sum(axis=0)
+    near = [(abs(patients.months - month) < 3) & patients.mri.available for month in (0, 12, 24)]
+    assert counts.tolist() == [len(set(patients.owner[visits])) for visits in near]
+    assert counts.min() < len(patients)
+
+
 def test_attention_covers_each_patients_own_grid(monkeypatch):
     monkeypatch.setattr(neural_model, "PATIENTS_AT_ONCE", 3)
     data = planted(patients=10, missing=0)
