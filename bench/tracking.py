@@ -19,6 +19,7 @@ from bench.records import Result, shareable
 from bench.stored import Stored
 from bench.tracking_uri import configure_mlflow, database_file, tracking_uri
 from leaderboard.board import Board
+from leaderboard.provenance import protocol_name
 from protocols.hashing import fingerprint
 
 if TYPE_CHECKING:
@@ -105,7 +106,7 @@ class _Tracker:
             "group": row.group,
             "data": self.run.source.name,
             "simulated": str(self.run.simulated).lower(),
-            "protocol": self.run.protocol.name,
+            "protocol": protocol_name(self.run),
             "preset": self.run.preset,
             "imaging": self.run.imaging,
             "imported": str(row.imported).lower(),
@@ -174,7 +175,7 @@ class _Tracker:
 
     def _experiment(self) -> str:
         data = "simulated" if self.run.simulated else self.run.source.name
-        name = f"{self.run.protocol.name} - {data} - {self.run.data_fingerprint[:6]}"
+        name = f"{protocol_name(self.run)} - {data} - {self.run.data_fingerprint[:6]}"
         experiment = self.client.get_experiment_by_name(name)
         if experiment is None:
             # Without the tag, MLflow's UI may open it as an experiment on language models.
