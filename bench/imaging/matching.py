@@ -8,6 +8,7 @@ import pandas as pd
 from bench.datasets.adni.codes import month_of
 from bench.datasets.adni.ids import entry_phase, rid_of
 from bench.datasets.study import Study
+from protocols.cohort import UNDIAGNOSED
 
 WINDOW_DAYS = 90
 # A screening scan can precede baseline by months. A late scan gets no such allowance, because it
@@ -24,7 +25,7 @@ def match_scans(study: Study, scans: pd.DataFrame) -> tuple[np.ndarray, Counter[
 
     A scan goes to the visit that its code names, unless their dates contradict it, and otherwise
     to the nearest visit in the window. A visit keeps a scan matched by code before one matched by
-    date, then the nearest in time, then the earlier.
+    date, then the nearest in time, then the earlier. No scan goes back past a diagnosis.
     """
     patients = study.cohort.patients
     rids = [_rid(str(name), study.cohort.source.kind) for name in scans["patient"]]
@@ -42,17 +43,21 @@ def match_scans(study: Study, scans: pd.DataFrame) -> tuple[np.ndarray, Counter[
             "owner": patients.owner,
             "scheduled": study.cohort.scheduled,
             "held": study.visits["date"].to_numpy("datetime64[s]"),
+            "diagnosed": study.cohort.diagnoses != UNDIAGNOSED,
         }
     )
     pairs = scans.merge(visits, on="owner")
     late = (pairs["taken"] - pairs["held"]).dt.days
+    # Such a scan could show a forecast the dementia that it is to predict.
+    diagnosed = pairs["held"].where(pairs["diagnosed"] & (late >= 0))
+    overtaken = pairs["held"] < diagnosed.groupby(pairs["scan"]).transform("max")
     same_code = pairs["month"] == pairs["scheduled"]
-    contradicted = same_code & ((late > WINDOW_DAYS) | (late < -EARLY_DAYS))
+    contradicted = same_code & ((late > WINDOW_DAYS) | (late < -EARLY_DAYS) | overtaken)
     by_code = same_code & ~contradicted
     # A month 3 scan is no baseline scan, even where the table has no month 3.
     distrusted = pairs["scan"].isin(pairs["scan"][contradicted])
     other_code = (pairs["month"] > pairs["scheduled"]) & ~distrusted
-    by_date = (late.abs() <= WINDOW_DAYS) & ~other_code
+    by_date = (late.abs() <= WINDOW_DAYS) & ~other_code & ~overtaken
 
     ranked = pairs.assign(by_date=~by_code, gap=late.abs(), late=late)[by_code | by_date]
     placed = ranked.sort_values(["by_date", "gap", "late", "scan"]).drop_duplicates("scan")

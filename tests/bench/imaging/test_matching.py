@@ -1,9 +1,13 @@
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bench.imaging.matching import NO_VISIT, SPARE, STRANGER, WINDOW_DAYS, match_scans
+from protocols.cohort import UNDIAGNOSED
 from tests.bench.imaging.studies import NAN, day, make_study
 
 VISITS = {"42": [(0, 0), (6, 180), (12, 370), (NAN, 800)], "10042": [(0, 0)]}
@@ -54,6 +58,17 @@ def test_a_visit_prefers_its_code_then_the_nearest_then_the_earlier():
 def test_a_phase_code_names_a_month_for_those_who_entered_in_that_phase():
     visits = {"42": [(0, 0), (12, 365)], "4042": [(0, 0), (12, 365)]}
     assert match([("42", "v11", None), ("4042", "v11", None)], visits)[0] == [-1, -1, -1, 1]
+
+
+@pytest.mark.parametrize(
+    ("taken", "diagnosis", "rows"),
+    [(399, 0, [-1, 0, -1]), (400, 0, [-1, -1, 0]), (440, UNDIAGNOSED, [-1, 0, -1])],
+)
+def test_a_scan_does_not_go_back_past_a_diagnosis(taken, diagnosis, rows):
+    study = make_study(None, {"42": [(0, 0), (12, 365), (NAN, 400)]})
+    study = replace(study, cohort=replace(study.cohort, diagnoses=np.array([0, 0, diagnosis])))
+    scans = pd.DataFrame({"patient": ["42"], "visit_code": "m12", "date": day(taken)})
+    assert match_scans(study, scans)[0].tolist() == rows
 
 
 def test_five_digit_rids_are_other_people():
