@@ -19,11 +19,13 @@ TAGS = {
     "description": "0008|103e",
     "slice_mm": "0018|0050",
     "tesla": "0018|0087",
+    "position": "0020|0032",
 }
 # dcm2niix warns of these and still writes a volume, with the gap closed up.
 GAPS = re.compile(
     "interslice distance varies|missing images|slice positions repeated|not divisible", re.I
 )
+INCOMPLETE = "Incomplete: slices are missing, repeated or damaged"
 
 
 def is_dicom(file: Path) -> bool:
@@ -65,10 +67,23 @@ def read_series(files: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
         )
         made = sorted(Path(scratch).glob("*.nii"))
         if GAPS.search(run.stdout + run.stderr):
-            raise Unusable("Incomplete: slices are missing, repeated or damaged")
+            raise Unusable(INCOMPLETE)
         if run.returncode or not made:
             raise Unusable("Damaged: dcm2niix cannot convert the series")
         if len(made) > 1:
             raise Unusable(f"Ambiguous: the files make {len(made)} volumes, not one")
         values, affine = read_volume(made[0])
+        if values.ndim == 4 and not _frames_are_whole(files, values.shape[3]):
+            raise Unusable(INCOMPLETE)
         return np.array(values), affine
+
+
+def _frames_are_whole(files: Sequence[Path], frames: int) -> bool:
+    """Whenever the files divide among the frames, dcm2niix stacks them, wherever they belong."""
+    stated = [header["position"] for header in map(read_header, files) if "position" in header]
+    if len(stated) <= frames:
+        return True  # A file holds a whole frame, or all of them.
+    positions = np.array([position.split("\\") for position in stated], float)
+    heights = np.sort(positions[:, np.ptp(positions, axis=0).argmax()])
+    even = np.linspace(heights[0], heights[-1], len(heights) // frames).repeat(frames)
+    return len(even) == len(heights) and np.allclose(heights, even, atol=0.2)

@@ -1,7 +1,8 @@
-"""An FDG-PET scan: registration to the template, and from there to the same person's MRI."""
+"""An FDG-PET scan: its frames averaged, then registered to the template and the person's MRI."""
 
 import numpy as np
 from nibabel.affines import from_matvec
+from scipy import ndimage
 
 from bench.imaging.preprocessing.geometry import Aligned, Image, registered
 from bench.imaging.preprocessing.quality import correlation
@@ -20,8 +21,11 @@ def align_pet(pet: Image, said_in_mni: bool, mri: np.ndarray | None) -> Aligned:
     """`mri` is a preprocessed volume."""
     brain = brain_mask() if mri is None else mri != 0
     to_scan, steps = np.eye(4), []
+    if pet.values.ndim == 4:
+        pet, steps = _averaged(pet), ["frames aligned and averaged"]
     if not said_in_mni or _fit(pet, brain) < LIMITS["uptake"]:
-        to_scan, steps = _from_template(pet), ["affine to MNI152"]
+        to_scan = _from_template(pet)
+        steps.append("affine to MNI152")
         if mri is not None:
             # Affine, not rigid: the MRI has lost its size in MNI space, perhaps before we saw it.
             fixed = Image(np.where(brain, mri - mri.min(), 0), grid_affine())
@@ -31,6 +35,23 @@ def align_pet(pet: Image, said_in_mni: bool, mri: np.ndarray | None) -> Aligned:
     if (share := covered[brain].mean()) < LEAST_COVERED:
         raise Unusable(f"Incomplete: the image covers {share:.0%} of the brain")
     return Aligned(pet.on_grid(to_scan), brain & covered, steps)
+
+
+def _averaged(pet: Image) -> Image:
+    """The mean of the frames, each moved rigidly onto the brightest."""
+    frames = [pet.holding(values) for values in np.moveaxis(pet.values, 3, 0)]
+    uptake = pet.values.sum(axis=(0, 1, 2), dtype=float)
+    fixed = frames[uptake.argmax()]
+    total = np.zeros_like(fixed.values)
+    for frame, share in zip(frames, uptake / uptake.max(), strict=True):
+        # Just after the injection there is too little of a brain to go by.
+        if frame is fixed or share < 0.5:
+            total += frame.values
+        else:
+            motion = registered(fixed, frame, np.eye(4), "rigid", 4)
+            to_voxels = np.linalg.inv(pet.affine) @ motion @ pet.affine
+            total += ndimage.affine_transform(frame.values, to_voxels, order=1, mode="nearest")
+    return pet.holding(total / len(frames))
 
 
 def _fit(pet: Image, brain: np.ndarray) -> float:

@@ -40,7 +40,7 @@ def process(job: Job, out: Path) -> Result:
 
 def _align(job: Job, out: Path) -> Aligned:
     scan, image = job.scan, _read(job.scan)
-    on_our_grid = np.allclose(image.affine, grid_affine(image.values.shape), atol=0.01)
+    on_our_grid = np.allclose(image.affine, grid_affine(image.values.shape[:3]), atol=0.01)
     # The header's own code for MNI space survives rotation by many tools, so it is not believed.
     in_mni = on_our_grid or "space-MNI" in scan.source.name
     if scan.modality == "mri":
@@ -56,12 +56,10 @@ def _read(scan: Scan) -> Image:
     values, affine = read_series(scan.files) if scan.format == "dicom" else read_volume(scan.source)
     if not np.isfinite(values).all():
         values = np.nan_to_num(values, posinf=0, neginf=0)
-    if values.ndim == 4:
-        if scan.modality == "mri":
-            raise Unusable(f"Not a T1: it has {values.shape[3]} frames")
-        values = values.mean(axis=3)
-    if min(values.shape) < FEWEST_SLICES:
-        raise Unusable(f"Incomplete: it has {min(values.shape)} slices")
+    if values.ndim == 4 and scan.modality == "mri":
+        raise Unusable(f"Not a T1: it has {values.shape[3]} frames")
+    if (slices := min(values.shape[:3])) < FEWEST_SLICES:
+        raise Unusable(f"Incomplete: it has {slices} slices")
     if values.min() == values.max():
         raise Unusable("Blank: every voxel has the same value")
     return Image(values, affine)

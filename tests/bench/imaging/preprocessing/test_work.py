@@ -16,7 +16,7 @@ from bench.imaging.preprocessing.work import process
 from bench.imaging.space import grid_affine
 from benchmarks.registration import CH2, distorted, left_minus_right, mni_dice
 from tests.bench.imaging.preprocessing.downloads import dicom_series
-from tests.bench.imaging.studies import noise, save
+from tests.bench.imaging.studies import save
 
 needs_ch2 = pytest.mark.skipif(not CH2.exists(), reason="Debian's mricron-data is not installed")
 
@@ -136,14 +136,16 @@ def test_bad_scans_are_set_aside(brain, tmp_path, spoil, reason):
     assert reason in outcome.result.reason
 
 
-def test_pet_frames_are_averaged_and_brought_back_onto_their_mri(plain):
+def test_pet_frames_are_aligned_averaged_and_brought_back_onto_their_mri(plain):
     mri, mri_file = plain
     t1 = read_volume(mri_file)[0]
     uptake = ndimage.gaussian_filter(
         (t1 != 0) * np.interp(t1, [-2, -1, 0.2, 1], [0, 1, 1, 0.25]), 1.7
     )
     uptake[28:36, 40:48, 58:66] /= 2
-    frames = 9000 * np.stack([uptake + sign * noise(0, t1.shape) for sign in (1, -1)], -1)
+    turned = ndimage.rotate(ndimage.shift(uptake, (2, 0, 3), order=0), 8, (1, 2), False, order=1)
+    frames = 9000 * np.stack([0 * uptake, 0.9 * turned, uptake], -1)
+    assert alike(np.where(t1, frames.mean(3), 0), uptake) < 0.9
     affine = moved(15, -10, 20) @ np.diag([0.9, 0.94, 0.88, 1]) @ grid_affine()
     outcome, file = run(save(mri.scan.source.with_name("pet.nii"), frames, affine), "pet", mri)
     assert outcome.result.steps[-1] == "affine to its MRI"
@@ -171,6 +173,16 @@ def test_a_series_with_wrong_slices_is_not_closed_up(tmp_path, heights):
     assert read_series(dicom_series(tmp_path))[0].shape == (24, 24, 20)
     with pytest.raises(Unusable, match="Incomplete"):
         read_series(dicom_series(tmp_path, heights=heights))
+
+
+@pytest.mark.parametrize(
+    "lost", [(5, 25, 45), (1, 27, 49), (57, 58, 59)], ids=["a slice", "scattered", "the last files"]
+)
+def test_frames_with_missing_slices_are_not_stacked(tmp_path, lost):
+    files = dicom_series(tmp_path, heights=[*range(20)] * 3, modality="PT")
+    assert read_series(files)[0].shape == (24, 24, 20, 3)
+    with pytest.raises(Unusable, match="Incomplete"):
+        read_series([file for number, file in enumerate(files) if number not in lost])
 
 
 def test_truncated_and_mixed_series_are_unusable(tmp_path):
