@@ -108,7 +108,7 @@ def _refuse_shared(files: list[Path | None], owners: np.ndarray) -> None:
     """One scan under two patients could be in training and test at once."""
     seen: dict[Path, int] = {}
     for file, owner in zip(files, owners, strict=True):
-        if file and seen.setdefault(file, owner) != owner:
+        if file and seen.setdefault(file.resolve(), owner) != owner:
             raise InputError(f"{file} is named for two patients. Give each patient their own scan.")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 
-from bench.imaging.nifti import is_simulated, read_volume
+from bench.imaging.nifti import is_simulated, read_volume, stamps
 from bench.imaging.space import LARGEST_BRAIN_LITRES, Shape, shrunk, z_scored
 from bench.imaging.store import stored
 from methods.cache import Arrays, cached
@@ -29,7 +29,7 @@ def load_volumes(
             f"{len(missing)} of {len(files)} image files are missing, the first being "
             f"{missing[0]}. Restore them, or name their folder with --images."
         )
-    key = fingerprint([file_stamp(file) for file in files])
+    key = fingerprint([(str(file.absolute()), stamps(file)) for file in files])
 
     def survey() -> Arrays:
         simulated = any(map(is_simulated, files))
@@ -38,12 +38,6 @@ def load_volumes(
     simulated, rescale = map(bool, cached(cache, f"survey-{key}", survey)["flags"])
     volumes = stored(cache, fingerprint(key, shape), visits, lambda: _read(files, rescale, shape))
     return volumes, simulated, rescale
-
-
-def file_stamp(file: Path) -> tuple[str, int, int, int]:
-    """Changes when the file does. Copying can preserve the time of writing, but not of change."""
-    status = file.stat()
-    return str(file.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _read(files: list[Path], rescale: bool, shape: Shape | None) -> Iterator[np.ndarray]:

@@ -1,5 +1,6 @@
 """Reading and writing volumes, with axes that run rightward, forward and upward."""
 
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +36,16 @@ def is_simulated(path: Path) -> bool:
 def voxel_mm(path: Path) -> list[float]:
     with _reading(path):
         return voxel_sizes(_open(path).affine).tolist()
+
+
+def stamps(path: Path) -> list[tuple[str, int, int, int]]:
+    """Change when the file does, or the other half of a .hdr and .img pair.
+
+    Copying and unpacking can preserve the time of writing, but not that of change.
+    """
+    names = {re.sub(r"\.(hdr|img)(?=(\.gz)?$)", half, path.name) for half in (".hdr", ".img")}
+    found = {file.name: file.stat() for file in map(path.with_name, sorted(names)) if file.exists()}
+    return [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in found.items()]
 
 
 def write_volume(path: Path, volume: np.ndarray, *, simulated: bool) -> None:

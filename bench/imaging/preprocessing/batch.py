@@ -16,6 +16,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from bench.atomic import write_text
 from bench.imaging.manifest import MANIFEST, MODALITIES
+from bench.imaging.nifti import stamps
 from bench.imaging.preprocessing.choosing import choose, mri_for
 from bench.imaging.preprocessing.finding import find_scans
 from bench.imaging.preprocessing.report import PAGE, summary, write_report
@@ -29,7 +30,10 @@ MOST_DEFAULT_JOBS = 4
 WORKER = {"THP_MEM_ALLOC_ENABLE": "1", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": "1"}
 RESULT, OUTCOMES = TypeAdapter(Result), TypeAdapter(list[Outcome])
 SPARE = Result("left out", "Another scan of its visit is preferred")
-RECIPE = ("dicom", "geometry", "pet", "quality", "scan", "t1", "work", "../space", "../template")
+RECIPE = (
+    *("dicom", "geometry", "pet", "quality", "scan", "t1", "work"),
+    *("../nifti", "../space", "../template"),
+)
 
 
 def preprocess_scans(
@@ -106,10 +110,8 @@ class _Batch:
     def _start(self, scan: Scan) -> Future:
         mri = mri_for(scan, self.mris[scan.patient]) if scan.modality == "pet" else None
         job = Job(scan, mri)
-        stamps = [
-            (f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in scan.files if f.exists()
-        ]
-        key = fingerprint(self.recipe, stamps, scan.modality, mri and [mri.scan.name, mri.result])
+        files = [*map(stamps, scan.files)]
+        key = fingerprint(self.recipe, files, scan.modality, mri and [mri.scan.name, mri.result])
         record = self.out / WORK / f"{scan.name}.json"
         if record.exists():
             old_key, _, text = record.read_text("utf-8").partition("\n")
@@ -122,14 +124,15 @@ class _Batch:
 
 
 def _work(order: tuple[Job, str, Path], out: Path) -> Result:
-    """A crash leaves no record, so that scan is tried again by the next run."""
+    """Only a scan that got its scores leaves a record: the disk may be why another did not."""
     from bench.imaging.preprocessing.work import process
 
     job, key, record = order
     for stale in (record, out / job.scan.volume, out / job.scan.picture):
         stale.unlink(missing_ok=True)
     result = process(job, out)
-    write_text(record, f"{key}\n{RESULT.dump_json(result).decode()}")
+    if result.scores:
+        write_text(record, f"{key}\n{RESULT.dump_json(result).decode()}")
     return result
 
 

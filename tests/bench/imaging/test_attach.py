@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import nibabel as nib
@@ -81,6 +82,15 @@ def test_the_store_is_reused_until_a_file_changes_and_its_digest_is_of_content(i
     assert np.array_equal(changed.open()[0], np.float16(noise(5)))
 
 
+def test_the_store_follows_both_files_of_a_pair(images):
+    (images / "scans.csv").write_text(LISTED.replace("b.nii.gz", "b.hdr"))
+    nib.Nifti1Pair(noise(1), np.eye(4)).to_filename(images / "b.hdr")
+    attach(images)
+    (images / "b.img").write_bytes(noise(5).tobytes("F"))
+    os.utime(images / "b.img", (0, 0))
+    assert np.array_equal(attach(images).patients.mri.open()[1], np.float16(noise(5)))
+
+
 def test_other_axis_orders_give_the_same_store(images):
     expected = attach(images).patients.mri.digest
     image = nib.Nifti1Image(noise(1), np.eye(4)).as_reoriented([[2, -1], [0, -1], [1, 1]])
@@ -146,6 +156,7 @@ def test_a_truncated_file_is_refused(images, kept):
     [
         ("b.nii", "c.nii", r"missing, the first being .*c\.nii"),
         ("b.nii", "a.nii", "two patients"),
+        ("b.nii", "../images/a.nii", "two patients"),
         (LISTED, "patient,modality,visit_code,file\n9,mri,bl,a.nii.gz", "No scan in .* outside"),
         (LISTED, "patient,modality,visit_code,file\n", "No scan in|no rows"),
         ("2,mri", "2,ct", "modality"),

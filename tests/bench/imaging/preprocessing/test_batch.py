@@ -1,5 +1,6 @@
 """A small made-up ADNI download, through `bench preprocess` and `bench run`."""
 
+import os
 import shutil
 from types import SimpleNamespace
 
@@ -33,7 +34,7 @@ def download(tmp_path_factory):
     table = simulation.table.assign(patient=simulation.table["RID"].astype(str))
     last = table[table["M"] <= 72].dropna(subset="DX").groupby("patient")[["PTID", "DX"]].last()
     scans = simulation.scans.query("modality == 'mri' and scheduled == 0").join(last, "patient")
-    scans = scans.groupby("DX").head(PATIENTS // 3)
+    scans = scans.groupby("DX").tail(PATIENTS // 3)  # Those who entered after ADNI1.
     scans = pd.concat([scans, scans[:1].assign(modality="pet")], ignore_index=True)
     for scan, volume in zip(
         scans.itertuples(), simulated_volumes(scans, (48, 56, 48), 0), strict=True
@@ -89,10 +90,18 @@ def test_a_second_run_redoes_only_what_is_lost_or_changed(download):
     table = pd.read_csv(download.out / "qc.csv", index_col="image_id")
     lost, changed = (download.out / table["file"][image] for image in (101, 102))
     lost.unlink()
-    next(download.source.rglob("*_I102.nii")).touch()
+    file = next(download.source.rglob("*_I102.nii"))
+    written = file.stat()
+    file.write_bytes(file.read_bytes())
+    os.utime(file, ns=(written.st_atime_ns, written.st_mtime_ns))  # As unpacking may.
     assert bench(*download.options) == 0
     after = stamps(download.out, "*/*.nii.gz")
     assert {file for file in before if before[file] != after[file]} == {lost, changed}
+
+
+def test_a_scan_that_could_not_be_read_leaves_no_record_to_resume_from(download):
+    records = {file.stem for file in download.out.glob("qc/*.json")} - {"outcomes"}
+    assert records == {file.stem for file in download.out.glob("qc/*.jpg")}
 
 
 def test_another_source_adds_to_the_folder_and_a_useless_one_is_refused(download, tmp_path):
