@@ -7,16 +7,19 @@ from datetime import date
 
 import numpy as np
 
-from bench.datasets.adni.ids import rid_of
+from bench.datasets.adni.ids import entry_phase, rid_of
 from bench.imaging.matching import WINDOW_DAYS, is_three_tesla, scheduled_month
 from bench.imaging.preprocessing.scan import Outcome, Result, Scan
 
 THICKEST_SLICE_MM = 1.5
+UNKNOWN_FIELD = "Not known to be 3 T, and most of ADNI1 is 1.5 T (add MRIQC or Key_MRI with --list)"
 # Patterns are of lower-case words with single spaces between them.
 OTHER = (
     r"\b(?:\w*mask|[dp]?seg|probseg|aseg|labels?|spatially|locali[sz]er|scout|survey|calibration"
-    r"|field ?map\w*|t2\w*|pdw?|flair|dti|dwi|dmri|\w*fmri|bold|\w*asl|swi|ct|av ?45|av ?1451"
-    r"|fbb|fbp|ftp|pib|tau|nav\d*|mk ?6240|pi ?2620|florbeta\w+|flortaucipir|flutemetamol)\b"
+    r"|field ?map\w*|t2\w*|pdw?|flair|dti|dwi|dmri|\w*fmri|bold|\w*asl|swi|ct)\b"
+    # BIDS joins the isotope to the tracer.
+    r"|\b(?:18f|11c)?(?:av ?45|av ?1451|fbb|fbp|ftp|fmm|pib|tau|nav\d*|mk ?6240|pi ?2620"
+    r"|florbeta\w+|flortaucipir|flutemetamol)\b"
 )
 # ADNI's processed FDG has no tracer in its name; the other tracers put theirs first.
 FDG = r"fdg|^co ?reg"
@@ -95,6 +98,9 @@ def _unwanted(scan: Scan, any_scanner: bool) -> str | None:
     if scan.modality == "mri" and not any_scanner:
         if scan.tesla and not is_three_tesla(scan.tesla):
             return "Not 3 T"
+        # Those who entered later were all scanned at 3 T.
+        if not scan.tesla and (rid := rid_of(scan.patient)) and entry_phase(rid) == "ADNI1":
+            return UNKNOWN_FIELD
         if scan.slice_mm and round(scan.slice_mm, 2) > THICKEST_SLICE_MM:
             return f"Slices over {THICKEST_SLICE_MM} mm"
     return None

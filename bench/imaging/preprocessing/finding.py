@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
+from bench.datasets.adni.ids import rid_of
 from bench.datasets.tables.load import load_table
 from bench.imaging.nifti import voxel_mm
 from bench.imaging.preprocessing.dicom import is_dicom, read_header
@@ -25,6 +26,7 @@ ADNI_NAMES = (
     rf".*(?<!\d){PTID}",
     rf"/ADNI_{PTID}_(?:MR|PT)_(?P<description>[^/]*?)(?:_[Bb]r_[^/]*)?$",
     rf"/{PTID}/(?P<description>[^/]+)/(?P<date>\d{{4}}-\d\d-\d\d)[^/]*/",
+    r"[/_]S(?P<series_id>\d+)(?:/|_I\d+\.)[^/]+$",
     r"/I(?P<image_id>\d+)/[^/]+$",
     r"_I(?P<image_id>\d+)\.[^/]+$",
 )
@@ -73,8 +75,11 @@ def _raise(error: OSError) -> None:
 
 def _adni(file: Path) -> dict:
     matches = (re.search(pattern, file.as_posix()) for pattern in ADNI_NAMES)
-    named = {key: value for match in matches if match for key, value in match.groupdict().items()}
-    return named if "patient" in named else {}
+    named = [fact for match in matches if match for fact in match.groupdict().items()]
+    patients = {rid_of(value) for key, value in named if key == "patient"}
+    if len(patients) > 1:
+        raise InputError(f"{file} is in another patient's folder. Move or remove it.")
+    return dict(named) if patients else {}
 
 
 def _dicom(files: list[Path]) -> Scan:

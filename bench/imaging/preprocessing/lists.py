@@ -19,6 +19,7 @@ from protocols.errors import InputError
 # Letter case, spaces and underscores do not count.
 SPELLINGS = {
     "image_id": ("Image Data ID", "Image ID", "ImageUID"),
+    "series_id": ("Series ID",),
     "patient": ("Subject", "Subject ID", "ParticipantID"),
     "visit_code": ("VISCODE2", "Visit", "image_visit"),
     "date": ("Acq Date", "Study Date", "image_date", "Scan Date"),
@@ -45,7 +46,7 @@ VISIT_NAMES = {
     r"adni2 year (\d) visit": r"v\g<1>1",
     r"adni3 year (\d) visit": r"y\1",
 }
-FIELDS = ["visit_code", "date", "description", "series", "tesla", "slice_mm"]
+FIELDS = ["series_id", "visit_code", "date", "description", "series", "tesla", "slice_mm"]
 
 
 def read_lists(named: Sequence[Path], found: Sequence[Path]) -> pd.DataFrame:
@@ -72,6 +73,7 @@ def read_list(table: Table) -> pd.DataFrame:
     rows = pd.DataFrame(
         {
             "image_id": table.convert(column["image_id"], _image_id),
+            "series_id": table.convert(column["series_id"], lambda cell: plain(cell).lstrip("s")),
             "rid": table.convert(column["patient"], rid_of, float),
             "visit_code": table.convert(column["visit_code"], _visit_code),
             "date": _dates(table, column["date"]).dt.strftime("%F"),
@@ -91,7 +93,7 @@ def read_list(table: Table) -> pd.DataFrame:
 
 
 def with_lists(scans: list[Scan], rows: pd.DataFrame) -> list[Scan]:
-    """Add what the lists say of each scan's id and, failing that, of its patient's day.
+    """Add what the lists say of each scan's id and, failing that, of its series or its day.
 
     Each processing step has an id of its own, so a list often lacks the one on disk.
     """
@@ -102,7 +104,9 @@ def with_lists(scans: list[Scan], rows: pd.DataFrame) -> list[Scan]:
     # Where lists differ, prefer the code that names a month.
     vague = [pd.isna(scheduled_month(code, None)) for code in rows["visit_code"]]
     rows = rows.assign(vague=vague).sort_values("vague", kind="stable")
-    by_id = rows.groupby("image_id")[["rid", *FIELDS]].first().to_dict("index")
+    images = rows.groupby("image_id")[["rid", *FIELDS]].first()
+    by_id = images.to_dict("index")
+    by_series = images.groupby(["rid", "series_id"])[["tesla", "slice_mm"]].first().to_dict("index")
     days = rows.groupby(["rid", "date"])[["visit_code", "tesla"]]
     by_day = days.first().where(days.nunique() == 1).to_dict("index")
 
@@ -117,8 +121,9 @@ def with_lists(scans: list[Scan], rows: pd.DataFrame) -> list[Scan]:
             name: value for name in ("date", "description") if (value := getattr(scan, name))
         }
         scan = replace(scan, **listed | on_disk)
-        same_day = _known(by_day.get((rid, scan.date), {}))
-        return replace(scan, **{k: v for k, v in same_day.items() if not getattr(scan, k)})
+        related = _known(by_day.get((rid, scan.date), {}))
+        related |= _known(by_series.get((rid, scan.series_id), {}))
+        return replace(scan, **{k: v for k, v in related.items() if not getattr(scan, k)})
 
     return [informed(scan) for scan in scans]
 

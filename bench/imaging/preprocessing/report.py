@@ -61,7 +61,7 @@ def summary(outcomes: list[Outcome], shown: int = SHOWN_REASONS) -> list[str]:
         scan.modality == "mri" and scan.tesla is None for scan in done
     )
     counts["Kept, but only a table's path column can match them to a visit"] = sum(
-        not (scan.patient and (scan.date or scan.visit_code)) for scan in done
+        not scan.has_visit for scan in done
     )
     return [
         f"Scans found: {len(outcomes):,}. Done: {kinds['mri']:,} MRI and {kinds['pet']:,} PET. "

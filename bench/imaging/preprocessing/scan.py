@@ -34,18 +34,23 @@ class Scan:
     visit_code: str = ""
     date: str = ""
     image_id: str = ""
+    series_id: str = ""
     series: str = ""
     tesla: float | None = None
     slice_mm: float | None = None
 
     @property
+    def has_visit(self) -> bool:
+        return bool(self.patient and (self.date or self.visit_code))
+
+    @property
     def name(self) -> str:
-        """Unique, and unchanged when a download of known patients is moved."""
-        if self.patient:
-            words = f"{self.patient}_{self.date or self.visit_code}"
-            unique = fingerprint(self.source.name, self.image_id, self.description, self.format)
+        """Unique, and unchanged when a download of known visits is moved."""
+        if self.has_visit:
+            words, place = f"{self.patient}_{self.date or self.visit_code}", self.source.name
         else:
-            words, unique = self.source.name.split(".")[0], fingerprint(str(self.source))
+            words, place = self.patient or self.source.name.split(".")[0], str(self.source)
+        unique = fingerprint(place, self.image_id, self.description, self.format)
         return f"{re.sub('[^A-Za-z0-9-]+', '_', words).strip('_-')[:60]}_{unique[:8]}"
 
     @property

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.imaging.preprocessing.choosing import choose, mri_for
+from bench.imaging.preprocessing.choosing import UNKNOWN_FIELD, choose, mri_for
 from bench.imaging.preprocessing.finding import find_scans
 from bench.imaging.preprocessing.scan import Outcome, Result, Scan
 from protocols.errors import InputError
@@ -58,6 +58,33 @@ def test_the_filter_reads_headers_and_can_be_lifted(tmp_path):
     assert [[s.image_id for s in visit] for visit in visits] == [["2", "5"]]
     assert left_out == {"1": "Not 3 T", "3": "Not 3 T", "4": "Slices over 1.5 mm"}
     assert chosen(tmp_path, any_scanner=True)[1] == {}
+
+
+def test_an_unknown_field_passes_only_for_those_who_entered_after_adni1(tmp_path):
+    for image, rid in enumerate(("1999", "2000", "10042"), 1):
+        adni_nifti(tmp_path, image=image, patient=f"999_S_{rid}")
+    adni_nifti(tmp_path, "Co-registered,_Averaged", 4, patient="999_S_1999")
+    assert chosen(tmp_path)[1] == {"1": UNKNOWN_FIELD}
+    assert chosen(tmp_path, any_scanner=True)[1] == {}
+
+
+def test_scans_that_only_their_folders_tell_apart_get_files_of_their_own(tmp_path):
+    for visit in ("first", "second"):
+        save(tmp_path / "999_S_4042" / visit / "T1.nii", noise(0))
+        save(tmp_path / visit / "sub-01_T1w.nii", noise(0))
+    assert len({visit[0].volume for visit in chosen(tmp_path)[0]}) == 4
+
+
+def test_a_scan_in_another_patients_folder_is_refused(tmp_path):
+    file = adni_nifti(tmp_path)
+    file.rename(file.with_name(file.name.replace("4042", "4043")))
+    with pytest.raises(InputError, match="another patient's folder"):
+        find_scans(tmp_path, [])
+
+
+@pytest.mark.parametrize("tracer", ["18FAV45", "18FAV1451", "18FFBB", "11CPIB"])
+def test_calling_scans_pet_does_not_make_other_tracers_fdg(tracer):
+    assert choose([scan(f"trc-{tracer}_rec-coregiso_pet")], "pet", False)[0] == []
 
 
 @pytest.mark.parametrize(

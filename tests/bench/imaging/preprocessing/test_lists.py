@@ -92,6 +92,19 @@ def test_an_unlisted_id_takes_what_its_day_agrees_on(tmp_path):
         assert (scan.visit_code, scan.tesla) == ("v05", tesla)
 
 
+def test_a_series_tells_apart_two_scanners_of_one_day(tmp_path):
+    file = adni_nifti(tmp_path, image=98)
+    file.with_name(file.name.replace("S77_I98", "S78_I99")).write_bytes(file.read_bytes())
+    (tmp_path / "Manifest.csv").write_text(
+        "image_id,subject_id,series_id\n1,999_S_4042,77\n2,999_S_4042,78\n"
+    )
+    (tmp_path / "Key_MRI.csv").write_text(
+        "image_id,subject_id,image_date,magnetic_field_strength\n"
+        "1,999_S_4042,2012-03-07,1.5\n2,999_S_4042,2012-03-07,3\n"
+    )
+    assert {s.image_id: s.tesla for s in find_scans(tmp_path, [])} == {"98": 1.5, "99": 3}
+
+
 def test_a_search_without_image_ids_is_matched_by_day(tmp_path):
     adni_nifti(tmp_path)
     (tmp_path / "list.csv").write_text(SEARCH.format("bl").replace("Image ID", "Weight"))
