@@ -1,5 +1,6 @@
 """ADNIMERGE's imaging measures, from the FreeSurfer and FDG tables."""
 
+import numpy as np
 import pandas as pd
 
 from bench.datasets.adni.codes import SCAN
@@ -77,12 +78,12 @@ def read_fdg(table: Table, notes: Notes) -> pd.DataFrame:
 
 
 def match_by_date(scans: pd.DataFrame, seen: pd.DataFrame, notes: Notes) -> pd.DataFrame:
-    """Move each scan that has no month and no clinical visit of its own to the nearest visit."""
+    """Move each scan whose code gives no visit, or too early a one, to the nearest visit."""
     stranger = ~scans["patient"].isin(seen["patient"])
     notes.tally("Rows of imaging tables without a clinical record, left out", stranger.sum())
     scans, keys = scans[~stranger], ["patient", "visit"]
     known = scans.set_index(keys).index.isin(seen.set_index(keys).index)
-    loose = scans["scheduled"].isna() & ~known
+    loose = (scans["scheduled"].isna() & ~known) | _overtaken(scans, seen)
     moved = pd.merge_asof(
         scans[loose].drop(columns=["visit", "scheduled"]).dropna(subset="date").sort_values("date"),
         seen[[*keys, "scheduled", "date"]].dropna(subset="date").sort_values(["date", "visit"]),
@@ -98,6 +99,16 @@ def match_by_date(scans: pd.DataFrame, seen: pd.DataFrame, notes: Notes) -> pd.D
     )
     # A scan's date must not become that of the clinical visit.
     return pd.concat([scans[~loose], moved], ignore_index=True).assign(rank=SCAN)
+
+
+def _overtaken(scans: pd.DataFrame, seen: pd.DataFrame) -> np.ndarray:
+    """Scans taken after a later visit's diagnosis, which they could give away to a forecast."""
+    held = seen.groupby(["patient", "visit"])["date"].max().rename("held")
+    pairs = scans[["patient", "visit", "scheduled", "date"]].join(held, on=["patient", "visit"])
+    diagnosed = seen.dropna(subset="diagnosis")[["patient", "scheduled", "date"]]
+    pairs = pairs.reset_index(names="scan").merge(diagnosed, on="patient", suffixes=("", "_dx"))
+    later = (pairs["scheduled_dx"] > pairs["scheduled"]) | (pairs["date_dx"] > pairs["held"])
+    return scans.index.isin(pairs["scan"][later & (pairs["date_dx"] <= pairs["date"])])
 
 
 def best_mri(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:

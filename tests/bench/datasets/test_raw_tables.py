@@ -266,6 +266,22 @@ def test_a_scan_that_failed_as_a_whole_keeps_only_regions_that_passed(save):
     assert volumes.dropna().to_dict() == {"Ventricles": 400, "ICV": 1.5e6}
 
 
+@pytest.mark.parametrize(
+    ("code", "day", "expected"),
+    [
+        ("m12", "2008-02-20", [100, 200, 0, 0, 0]),
+        ("m12", "2008-04-02", [100, 0, 200, 0, 0]),  # after the unscheduled diagnosis
+        ("m12", "2012-02-20", [100, 0, 0, 200, 0]),
+        ("m24", "2013-02-20", [100, 0, 0, 0, 0]),
+    ],
+)
+def test_no_scan_goes_back_past_a_later_diagnosis(save, code, day, expected):
+    diagnoses = TABLES["DXSUM"] + "ADNI1,42,uns1,uns1,2008-04-01,3\n"
+    scans = pd.DataFrame([scan("sc", "2007-01-05", 50), scan(code, day, 100)])
+    table = visits(save(DXSUM=diagnoses, UCSFFSX7=scans), "42")
+    assert table["Hippocampus"].fillna(0).tolist() == expected
+
+
 def test_fdg_is_the_meta_region_over_the_pons(save):
     rows = "42,m12,2008-02-20,MetaROI,1.5\n42,m12,2008-02-20,Top50PonsVermis,1.2\n"
     fdg = f"RID,VISCODE2,EXAMDATE,ROINAME,MEAN\n{rows}42,bl,2007-01-20,MetaROI,1.4\n"
