@@ -120,7 +120,7 @@ class Roster(Record):
     fingerprint of each one's first visit."""
 
     inputs: Schema
-    spreads: dict[str, Spread] = {}
+    spreads: dict[str, Spread]
     folds: dict[str, list[Any]]
     traits: dict[str, list[Any]]
     baselines: dict[str, str]
