@@ -23,7 +23,6 @@ from protocols.patients import Labelled
 from protocols.protocol import load_protocol
 from protocols.task import make_task
 
-METHODS = "lr svm rf xgb ft_transformer at_attn cascade_net_clinical history_lr history_ensemble"
 FIXED = {"max_epochs": 2, "max_rounds": 100, "patience": 100}
 
 
@@ -71,7 +70,8 @@ def main() -> None:
     # A child inherits its parent's peak memory, so the parent must be a small one.
     context = multiprocessing.get_context("forkserver")
     with ProcessPoolExecutor(2, context, max_tasks_per_child=1) as pool:
-        jobs = {n: [pool.submit(cost, n, data, small) for data in sizes] for n in METHODS.split()}
+        names = registry.built_in()
+        jobs = {name: [pool.submit(cost, name, data, small) for data in sizes] for name in names}
         for name, futures in jobs.items():
             (seconds, memory), *larger = (future.result() for future in futures)
             cells = [f"{s / seconds:.1f}x the time, {m:.0f} MB" for s, m in larger]
