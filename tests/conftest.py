@@ -1,4 +1,5 @@
 import os
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,9 @@ def shared_data():
 
 @pytest.fixture(scope="session", autouse=True)
 def mlflow_database(tmp_path_factory):
-    """No test writes to the user's MLflow."""
+    """No test writes to the user's MLflow, whose artifacts go to the working directory."""
+    home = tmp_path_factory.mktemp("mlflow")
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-    uri = os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{tmp_path_factory.mktemp('mlflow')}/m.db"
-    return uri
+    uri = os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{home}/m.db"
+    with chdir(home):
+        yield uri
