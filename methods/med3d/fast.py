@@ -4,8 +4,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+# On a map with a shorter side, oneDNN's bfloat16 gradients can hold uninitialised memory.
+SHORTEST_CPU_SIDE = 3
 
-def mixed_precision(precision: str, training: bool, device: torch.device) -> torch.autocast:
+
+def mixed_precision(
+    precision: str, training: bool, device: torch.device, shortest_side: int
+) -> torch.autocast:
     """`auto` trains in bfloat16 where the hardware has it; emulated, it is slower than float32.
 
     Prediction is never in bfloat16, so a saved model gives the same answers on every machine.
@@ -14,6 +19,7 @@ def mixed_precision(precision: str, training: bool, device: torch.device) -> tor
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+        native = native and shortest_side >= SHORTEST_CPU_SIDE
     return torch.autocast(
         device.type, torch.bfloat16, enabled=native and training and precision == "auto"
     )

@@ -1,5 +1,6 @@
 """The Med3D ResNet-18 without its segmentation head. Attribute names are the checkpoint's keys."""
 
+import math
 from pathlib import Path
 
 import torch
@@ -51,6 +52,7 @@ class Med3D(nn.Module):
         super().__init__()
         self.precision = precision
         third, fourth = GEOMETRIES[geometry]
+        self.stride = 8 * third[0] * fourth[0]
         self.conv1 = Stem(64)
         self.bn1 = nn.BatchNorm3d(64)
         self.layer1 = _stage(64, 64, 1, 1)
@@ -62,7 +64,8 @@ class Med3D(nn.Module):
                 nn.init.kaiming_normal_(module.weight, mode="fan_out")
 
     def forward(self, scans: Tensor) -> Tensor:
-        mixed = mixed_precision(self.precision, self.training, scans.device)
+        shortest_side = math.ceil(min(scans.shape[2:]) / self.stride)
+        mixed = mixed_precision(self.precision, self.training, scans.device, shortest_side)
         with mixed:
             x = self.bn1(self.conv1(scans))
         # Autocast would widen the pool to float32. ReLU commutes with it, and is cheaper after it.

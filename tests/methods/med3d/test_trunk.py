@@ -72,7 +72,7 @@ def test_each_geometry_computes_the_plain_features(trunk, tensors, checkpoint):
 
 @pytest.fixture(scope="module")
 def plain_step(tensors):
-    x, direction = scans(40, 16, 16), scans(512)[:, 0]
+    x, direction = scans(40, 17, 17), scans(512)[:, 0]
     names = ("conv1.weight", "layer2.0.conv1.weight", "layer4.1.conv2.weight")
     watched = {
         f"module.{name}": tensors[f"module.{name}"].clone().requires_grad_() for name in names
@@ -125,8 +125,19 @@ def test_bfloat16_is_for_training_on_hardware_that_has_it(
     monkeypatch, native, precision, training, expected
 ):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
-    with mixed_precision(precision, training, torch.device("cpu")):
+    with mixed_precision(precision, training, torch.device("cpu"), shortest_side=3):
         assert torch.is_autocast_enabled("cpu") == expected
+
+
+@torch.no_grad()
+@pytest.mark.parametrize(("geometry", "side"), [("dilated", 16), ("strided", 64)])
+def test_a_cpu_uses_no_bfloat16_on_maps_too_small_for_it(monkeypatch, geometry, side):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
+    trunk, last_maps = Med3D(geometry), []
+    trunk.layer4.register_forward_hook(lambda _, __, y: last_maps.append((y.shape[2:], y.dtype)))
+    trunk(scans(side, side + 1, side + 1)[:1])
+    trunk(scans(side + 1, side + 1, side + 1)[:1])
+    assert last_maps == [((2, 3, 3), torch.float32), ((3, 3, 3), torch.bfloat16)]
 
 
 @pytest.mark.parametrize(
