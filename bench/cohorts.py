@@ -11,7 +11,7 @@ from bench.imaging.attach import attach_volumes
 from bench.imaging.phantom import with_simulated_volumes
 from bench.options import Request
 from bench.records import Roster, Schema
-from bench.units import spreads
+from bench.spreads import spreads
 from protocols.cohort import Cohort
 from protocols.errors import InputError
 from protocols.folds import Fold

@@ -9,7 +9,7 @@ from bench.cohorts import baselines
 from bench.datasets.read import read_study
 from bench.imaging.attach import attach_volumes
 from bench.records import Roster, Schema
-from bench.units import refuse_other_units
+from bench.spreads import refuse_other_units
 from protocols.cohort import UNDIAGNOSED, Cohort
 from protocols.errors import InputError, some_of
 from protocols.patients import Patients
@@ -70,11 +70,10 @@ def _conform(cohort: Cohort, schema: Schema) -> Cohort:
     streams = {name: _stream(name, cohort.patients, schema) for name in ("mri", "pet")}
     notes = _unknown_categories(cohort.patients.static, schema)
     return replace(
-        cohort,
+        cohort.with_notes(*notes),
         patients=replace(cohort.patients, mri=streams["mri"], pet=streams["pet"]),
         diagnoses=recode[cohort.diagnoses],
         classes=schema.cohort_classes,
-        source=replace(cohort.source, notes=(*cohort.source.notes, *notes)),
     )
 
 

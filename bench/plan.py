@@ -8,14 +8,12 @@ from typing import Any
 from bench.options import Request
 from bench.records import Recipe, shareable
 from bench.sources import Sources
-from leaderboard.results import Row
+from leaderboard.results import TUNED, Row
 from methods.contract import Context, Settings
 from methods.registry import Entry
 from protocols.errors import InputError
 from protocols.hashing import fingerprint
 from protocols.task import Task
-
-TUNED = "+tuned"
 
 
 @dataclass

@@ -13,13 +13,12 @@ from bench.cohorts import describe_imaging, traits
 from bench.external import NewCohort, admit
 from bench.merging import older_code
 from bench.options import Compute
-from bench.plan import TUNED
 from bench.pool import Failure, open_pool
 from bench.records import Predictions, Result
-from bench.runner import outcomes, progress_bar
+from bench.runner import by_pool, outcomes, progress_bar
 from bench.sources import Sources
 from bench.stored import Stored
-from leaderboard.results import Results
+from leaderboard.results import TUNED, Results
 from methods import registry
 from protocols.cohort import Cohort
 from protocols.errors import InputError
@@ -134,14 +133,13 @@ def _apply_all(
     done, failed = {}, {}
     with progress_bar(console) as bar:
         progress = bar.add_task("Predicting", total=len(jobs))
-        for uses_torch in (True, False):
-            if phase := [job for job in jobs if chosen[job.name].method.uses_torch == uses_torch]:
-                with open_pool(compute, parts, uses_torch) as pool:
-                    for job, outcome in outcomes(pool, apply, phase):
-                        if isinstance(outcome, Failure):
-                            failed[job.name] = outcome
-                        done[job.name, job.position] = outcome
-                        bar.advance(progress)
+        for uses_torch, phase in by_pool(jobs, lambda job: chosen[job.name].method.uses_torch):
+            with open_pool(compute, parts, uses_torch) as pool:
+                for job, outcome in outcomes(pool, apply, phase):
+                    if isinstance(outcome, Failure):
+                        failed[job.name] = outcome
+                    done[job.name, job.position] = outcome
+                    bar.advance(progress)
     answers = {
         name: [done[name, position] for position in range(len(stored.units[name]))]
         for name in chosen

@@ -24,17 +24,16 @@ def run_units(
     units: list[Unit], data: Labelled, compute: Compute, console: Console, begin: Callable[[], None]
 ) -> dict[str, Failure]:
     """The first failure of each row that had one. `begin` is called once the work is accepted."""
-    neural = [unit for unit in units if unit.recipe.uses_torch]
-    others = [unit for unit in units if not unit.recipe.uses_torch]
+    phases = by_pool(units, lambda unit: unit.recipe.uses_torch)
     failures: dict[str, Failure] = {}
     if not units:
         begin()
         return failures
     with progress_bar(console) as bar:
         task = bar.add_task("Training", total=len(units))
-        for number, phase in enumerate(filter(None, (neural, others))):
-            with open_pool(compute, data, uses_torch=phase is neural) as pool:
-                if phase is neural:
+        for number, (uses_torch, phase) in enumerate(phases):
+            with open_pool(compute, data, uses_torch) as pool:
+                if uses_torch:
                     _check_duration(phase, pool, compute, console)
                 if number == 0:
                     begin()
@@ -50,6 +49,14 @@ def run_units(
                         )
                     bar.advance(task)
     return failures
+
+
+def by_pool(jobs: list[Job], uses_torch: Callable[[Job], bool]) -> list[tuple[bool, list[Job]]]:
+    """The jobs for the torch pool, then those for the other, leaving out a pool without any."""
+    phases = [
+        (kind, [job for job in jobs if bool(uses_torch(job)) == kind]) for kind in (True, False)
+    ]
+    return [(kind, phase) for kind, phase in phases if phase]
 
 
 def progress_bar(console: Console) -> progress.Progress:

@@ -10,10 +10,8 @@ from safetensors.numpy import load_file
 
 from bench.records import Predictions, Result
 from bench.store import Store
-from leaderboard.results import Explanation, Results, Run
+from leaderboard.results import UNIT, Explanation, Results, Run
 from protocols.hashing import fingerprint
-
-PLACE = ["method", "repeat", "fold"]
 
 
 @dataclass(frozen=True)
@@ -44,11 +42,11 @@ class Stored:
             predictions=prediction_table(parts, self.run.classes),
             fits=pd.DataFrame(
                 [(*place, unit.fit_seconds) for place, unit in placed],
-                columns=[*PLACE, "fit_seconds"],
+                columns=[*UNIT, "fit_seconds"],
             ),
             curves=pd.DataFrame(
                 [(*place, *point) for place, unit in placed for point in unit.curve],
-                columns=[*PLACE, "step", "metric", "value"],
+                columns=[*UNIT, "step", "metric", "value"],
             ),
             patients=pd.DataFrame(self.store.read_roster().traits),
             explanations={n: e for n in self.units if explained and (e := self._explanations(n))},
@@ -86,7 +84,7 @@ def prediction_table(
     parts: list[tuple[tuple[str, int, int], str, Predictions]], classes: tuple[str, ...]
 ) -> pd.DataFrame:
     """The layout of predictions.csv, from (method, repeat, fold), role and predictions."""
-    keys = pd.DataFrame([(*place, role) for place, role, _ in parts], columns=[*PLACE, "role"])
+    keys = pd.DataFrame([(*place, role) for place, role, _ in parts], columns=[*UNIT, "role"])
     table = keys.loc[keys.index.repeat([len(part.patients) for *_, part in parts])]
     table = table.reset_index(drop=True)
     table["patient"] = [patient for *_, part in parts for patient in part.patients]

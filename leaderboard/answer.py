@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from leaderboard.board import BETTER, UNCLEAR, UNTESTABLE, WORSE, Board
 from leaderboard.provenance import label
-from leaderboard.results import Run
+from leaderboard.results import TUNED, Run
 from leaderboard.statistics.bootstrap import DRAWS
 from leaderboard.statistics.paired import ALPHA, POWER
 from leaderboard.wording import METRIC_NAMES, MISSING, count, listing, number
@@ -129,7 +129,7 @@ def _controls(board: Board) -> Finding:
 
 def find_row(run: Run, method: str) -> str | None:
     """A method's row: as it stands, or else tuned."""
-    return next((name for name in (method, f"{method}+tuned") if name in run.rows), None)
+    return next((name for name in (method, method + TUNED) if name in run.rows), None)
 
 
 def _fate(run: Run, method: str) -> str:

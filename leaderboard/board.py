@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from leaderboard.predictions import Predictions, line_up
-from leaderboard.results import Results, Run
+from leaderboard.results import UNIT, Results, Run
 from leaderboard.statistics.bootstrap import bootstrap
 from leaderboard.statistics.delong import delong
 from leaderboard.statistics.paired import ALPHA, PairedTest, corrected_t, judge, plain_t
 from protocols.metrics import LOWER_IS_BETTER, METRICS, TWO_CLASS_METRICS, score_fold
 
 BETTER, WORSE, UNCLEAR, UNTESTABLE = "better", "worse", "not distinguishable", "not testable"
-_UNIT = ["method", "repeat", "fold"]
 _COMPARISON = [
     *("method", "reference", "metric", "difference", "ci_low", "ci_high", "p", "p_holm"),
     *("detectable", "detectable_holm", "verdict", "test"),
@@ -118,7 +117,7 @@ class Board:
 def build_board(results: Results) -> Board:
     run, predictions = results.run, line_up(results)
     focus = run.classes.index(run.focus)
-    seconds = results.fits.set_index(_UNIT)["fit_seconds"].to_dict()
+    seconds = results.fits.set_index(UNIT)["fit_seconds"].to_dict()
     rows = []
     for position, method in enumerate(predictions.methods):
         for fold in predictions.folds:
@@ -130,11 +129,9 @@ def build_board(results: Results) -> Board:
                 test.proba[position],
                 focus,
             )
-            rows.append(
-                dict(zip(_UNIT, unit, strict=True), **scores, fit_seconds=seconds.get(unit))
-            )
+            rows.append(dict(zip(UNIT, unit, strict=True), **scores, fit_seconds=seconds.get(unit)))
     numbers = [*_metrics(run), "threshold", "fit_seconds"]
-    table = pd.DataFrame(rows, columns=[*_UNIT, *numbers])
+    table = pd.DataFrame(rows, columns=[*UNIT, *numbers])
     return Board(run, predictions, table.astype(dict.fromkeys(numbers, float)))
 
 

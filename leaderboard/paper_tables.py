@@ -7,6 +7,7 @@ import pandas as pd
 from leaderboard.board import Board
 from leaderboard.provenance import label
 from leaderboard.published import published
+from leaderboard.results import TUNED
 from leaderboard.tables import Cell, Table, metric_title, spread_note
 from leaderboard.wording import METRIC_NAMES, number, spread
 from protocols.metrics import TWO_CLASS_METRICS
@@ -43,7 +44,7 @@ def paper_tables(board: Board) -> list[Table]:
         ("cascade", "CASCADE-Net", _CASCADE),
     ):
         sections = {
-            heading: [row for name in names for row in (name, f"{name}+tuned") if row in rows]
+            heading: [row for name in names for row in (name, name + TUNED) if row in rows]
             for heading, names in layout.items()
         }
         if any(names for heading, names in sections.items() if heading):

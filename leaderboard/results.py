@@ -11,6 +11,9 @@ from protocols.cohort import Source
 from protocols.funnel import Funnel
 from protocols.protocol import Protocol
 
+TUNED = "+tuned"  # ends the name of a tuned row
+UNIT = ["method", "repeat", "fold"]  # the columns that name one fit
+
 
 class Row(BaseModel):
     """One finished row of the leaderboard: a method, as it was run."""

@@ -38,6 +38,9 @@ class Cohort:
     classes: tuple[str, ...]
     source: Source = field(compare=False)
 
+    def with_notes(self, *notes: str) -> Self:
+        return replace(self, source=replace(self.source, notes=(*self.source.notes, *notes)))
+
     def keep_visits(self, visits: np.ndarray) -> Self:
         return replace(
             self,

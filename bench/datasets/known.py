@@ -34,9 +34,8 @@ def read_known(kind: str, table: Table, path: Path, need_diagnoses: bool) -> Stu
     scales = tuple(name for name in description.scales if name not in absent)
     description = description.model_copy(update={"scales": scales or description.scales})
     study = read_described(table, description, diagnoses, kind, path)
-    source = study.cohort.source
-    notes = (*source.notes, *(f"The table has no {name}" for name in absent))
-    return replace(study, cohort=replace(study.cohort, source=replace(source, notes=notes)))
+    notes = (f"The table has no {name}" for name in absent)
+    return replace(study, cohort=study.cohort.with_notes(*notes))
 
 
 def _from_onset(table: Table, ever: pd.Series) -> pd.Series:

@@ -59,11 +59,8 @@ def with_stream(
 ) -> Cohort:
     count = 0 if volumes is None else volumes.available.sum()
     lines = [f"volumes matched to a visit: {count:,}", *notes]
-    source = replace(
-        cohort.source,
-        simulated=cohort.source.simulated or simulated,
-        notes=(*cohort.source.notes, *(f"{modality.upper()} {line}" for line in lines)),
-    )
+    cohort = cohort.with_notes(*(f"{modality.upper()} {line}" for line in lines))
+    source = replace(cohort.source, simulated=cohort.source.simulated or simulated)
     stream: dict[str, Any] = {modality: volumes}
     return replace(cohort, patients=replace(cohort.patients, **stream), source=source)
 

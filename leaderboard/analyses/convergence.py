@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from leaderboard.results import Results
+from leaderboard.results import UNIT, Results
 
 TOLERANCE = 0.01
-_FIT = ["method", "repeat", "fold"]
 
 
 def validation_losses(results: Results) -> pd.DataFrame:
@@ -19,7 +18,7 @@ def validation_losses(results: Results) -> pd.DataFrame:
 
 def convergence(losses: pd.DataFrame) -> pd.DataFrame:
     """Per method, medians over folds: the first step within 1% of the lowest loss, and the last."""
-    fits = losses.groupby(_FIT)
+    fits = losses.groupby(UNIT)
     settled = losses[losses["value"] <= fits["value"].transform("min") * (1 + TOLERANCE)]
-    steps = {"converged": settled.groupby(_FIT)["step"].min(), "stopped": fits["step"].max()}
+    steps = {"converged": settled.groupby(UNIT)["step"].min(), "stopped": fits["step"].max()}
     return pd.DataFrame(steps).groupby("method").median()

@@ -5,7 +5,7 @@ import pandas as pd
 
 from leaderboard.analyses import SMALLEST_GROUP
 from leaderboard.board import Board
-from leaderboard.results import Run
+from leaderboard.results import TUNED, Run
 from leaderboard.statistics.bootstrap import degrees_of_freedom, resamples
 from leaderboard.statistics.paired import judge
 from leaderboard.statistics.weighted import areas, class_scores, ranked_classes
@@ -17,7 +17,7 @@ _DRAWS = 500  # these intervals only describe, and 500 draws fix their width to 
 
 def matched_pair(run: Run) -> tuple[str, str] | None:
     """The full and the clinical-only model, both as they stand or both tuned."""
-    pairs = [(f"at_attn{end}", f"at_attn_clinical_only{end}") for end in ("", "+tuned")]
+    pairs = [(f"at_attn{end}", f"at_attn_clinical_only{end}") for end in ("", TUNED)]
     return next((pair for pair in pairs if set(pair) <= set(run.rows)), None)
 
 

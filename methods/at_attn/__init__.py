@@ -9,8 +9,7 @@ import numpy as np
 from methods.at_attn.shuffle import shuffle_times
 from methods.contract import Range, Settings
 from methods.neural.sequences import SequenceMethod
-from methods.neural.settings import SWITCH, Allowed
-from protocols.errors import InputError
+from methods.neural.settings import SWITCH, Allowed, check_heads
 from protocols.patients import Patients
 
 if TYPE_CHECKING:
@@ -41,9 +40,7 @@ class _Variant(SequenceMethod):
 
     def prepare(self, patients: Patients) -> Settings:
         facts = super().prepare(patients)
-        width, heads = self.settings["width"], self.settings["heads"]
-        if width % heads:
-            raise InputError(f"{self.name}.width is {width}. Make it a multiple of heads, {heads}.")
+        check_heads(self.name, self.settings)
         return facts
 
     def build(self, sizes: Sizes) -> nn.Module:

@@ -8,8 +8,7 @@ import numpy as np
 
 from methods.cascade.base import Aligned, OnVisitEncoder
 from methods.contract import Range, Settings, Space
-from methods.neural.settings import SWITCH, Allowed
-from protocols.errors import InputError
+from methods.neural.settings import SWITCH, Allowed, check_heads
 from protocols.patients import Patients
 
 if TYPE_CHECKING:
@@ -105,11 +104,7 @@ class Cascade(Aligned):
 
     def prepare(self, patients: Patients) -> Settings:
         facts = super().prepare(patients)
-        width, heads = self.settings["width"], self.settings["heads"]
-        if width % heads:
-            raise InputError(
-                f"{self.name}.width is {width}. Set it to a multiple of heads, {heads}."
-            )
+        check_heads(self.name, self.settings)
         return facts
 
     def network_type(self) -> type[nn.Module]:

@@ -88,5 +88,11 @@ def check(method: str, settings: Settings, limits: Limits) -> None:
             raise InputError(f"{method}.{name} is {settings[name]!r}. Set it to {wanted}.")
 
 
+def check_heads(method: str, settings: Settings) -> None:
+    width, heads = settings["width"], settings["heads"]
+    if width % heads:
+        raise InputError(f"{method}.width is {width}. Set it to a multiple of heads, {heads}.")
+
+
 def is_pretrained(settings: Settings) -> bool:
     return settings["encoder"] == "med3d" and settings["weights"] != RANDOM

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bench.datasets.adni import columns
 from bench.datasets.adni.codes import name_visits, read_codes
-from bench.datasets.adni.columns import CATEGORIES, LAYOUT, RAVLT_ITEMS, read_measure
+from bench.datasets.adni.columns import LAYOUT, RAVLT_ITEMS, read_measure
 from bench.datasets.adni.ids import read_patients
 from bench.datasets.adni.timeline import make_timeline
 from bench.datasets.assemble import MARKER, assemble, merge_repeats, source_of
@@ -87,12 +87,7 @@ def _persons(table: Table, notes: Notes) -> pd.DataFrame:
     problem = "so this is not Clinica's conversion of ADNI. Describe its visits in a cohort.toml"
     table.refuse(foreign, "participant_id", problem)
     table.require(*(column for column in PERSON.values() if column != "race"))
-    values = {
-        name: columns.read_category(table, name, column)
-        if name in CATEGORIES
-        else read_measure(table, name, notes, column)
-        for name, column in PERSON.items()
-    }
+    values = {name: columns.read_input(table, name, notes, c) for name, c in PERSON.items()}
     rows = read_patients(table, ptid="participant_id").assign(**values)
     return merge_repeats(rows, ["patient"], notes).set_index("patient")[list(PERSON)]
 

@@ -89,7 +89,7 @@ def _months(codes: pd.Series, patients: pd.Series) -> pd.Series:
     return pd.Series([months[pair] for pair in pairs], codes.index, float)
 
 
-def _shares_a_month(rows: pd.DataFrame) -> np.ndarray:
+def _shares_a_month(rows: pd.DataFrame) -> pd.Series:
     """Where a table has two visits in one month, such as a phase's last and the next one's first.
 
     One keeps the month: that which names it itself, else the earlier. This marks the other.
@@ -103,5 +103,9 @@ def _shares_a_month(rows: pd.DataFrame) -> np.ndarray:
     others = later[
         later["by_phase"] & (later["code"] != later.groupby(keys)["code"].transform("first"))
     ]
-    index = ["patient", "code"]
-    return rows.set_index(index).index.isin(others.set_index(index).index)
+    return found_in(rows, others, ["patient", "code"])
+
+
+def found_in(rows: pd.DataFrame, others: pd.DataFrame, keys: list[str]) -> pd.Series:
+    """Whether each row's keys are those of some row of `others`."""
+    return pd.Series(rows.set_index(keys).index.isin(others.set_index(keys).index), rows.index)

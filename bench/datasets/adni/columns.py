@@ -129,6 +129,12 @@ def read_measure(table: Table, name: str, notes: Notes, column: str | None = Non
     return values.mask(impossible)
 
 
+def read_input(table: Table, name: str, notes: Notes, column: str | None = None) -> pd.Series:
+    if name in CATEGORIES:
+        return read_category(table, name, column)
+    return read_measure(table, name, notes, column)
+
+
 def ravlt_scores(items: pd.DataFrame) -> pd.DataFrame:
     """The four scores from the five learning trials and the delayed recall."""
     first, *_, last, delayed = (items[name] for name in RAVLT_ITEMS)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bench.datasets.adni.codes import SCAN
+from bench.datasets.adni.codes import SCAN, found_in
 from bench.datasets.adni.columns import MRI, read_measure
 from bench.datasets.notes import Notes
 from bench.datasets.tables.table import Table, plain
@@ -82,7 +82,7 @@ def match_by_date(scans: pd.DataFrame, seen: pd.DataFrame, notes: Notes) -> pd.D
     stranger = ~scans["patient"].isin(seen["patient"])
     notes.tally("Rows of imaging tables without a clinical record, left out", stranger.sum())
     scans, keys = scans[~stranger], ["patient", "visit"]
-    known = scans.set_index(keys).index.isin(seen.set_index(keys).index)
+    known = found_in(scans, seen, keys)
     loose = (scans["scheduled"].isna() & ~known) | _overtaken(scans, seen)
     moved = pd.merge_asof(
         scans[loose].drop(columns=["visit", "scheduled"]).dropna(subset="date").sort_values("date"),

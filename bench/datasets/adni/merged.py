@@ -6,7 +6,7 @@ import pandas as pd
 
 from bench.datasets.adni import columns
 from bench.datasets.adni.codes import name_visits, read_codes
-from bench.datasets.adni.columns import CATEGORIES, LAYOUT, MRI, SCALES, STATIC
+from bench.datasets.adni.columns import LAYOUT, MRI, SCALES, STATIC
 from bench.datasets.adni.ids import read_patients
 from bench.datasets.adni.timeline import make_timeline
 from bench.datasets.assemble import MARKER, assemble, merge_repeats, source_of
@@ -33,12 +33,7 @@ def read_merged(table: Table, path: Path, need_diagnoses: bool) -> Study:
     notes = Notes()
     if absent := [name for name in (*MRI, "FDG") if not table.has(name)]:
         notes.say(f"The table has no {', '.join(absent)}")
-    inputs = {
-        name: columns.read_category(table, name)
-        if name in CATEGORIES
-        else columns.read_measure(table, name, notes)
-        for name in _INPUTS
-    }
+    inputs = {name: columns.read_input(table, name, notes) for name in _INPUTS}
     rows = pd.concat([read_patients(table), read_codes(table, "EXAMDATE", notes)], axis=1)
     rows = rows.assign(
         table="ADNIMERGE",

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bench.datasets.adni.codes import SCREENING_CODES, read_codes
-from bench.datasets.adni.columns import CATEGORIES, read_category, read_measure
+from bench.datasets.adni.columns import CATEGORIES, MISSING_CODES, read_category, read_measure
 from bench.datasets.adni.ids import read_patients
 from bench.datasets.assemble import merge_repeats
 from bench.datasets.notes import Notes
@@ -49,7 +49,7 @@ def _demographics(table: Table, notes: Notes) -> pd.DataFrame:
 def _apoe(table: Table, notes: Notes) -> pd.Series:
     """Each person's number of e4 alleles."""
     table.require(*(["APGEN1", "APGEN2"] if table.has("APGEN1") else ["GENOTYPE"]))
-    allele = {"2": 0, "3": 0, "4": 1, "-4": np.nan, "-1": np.nan}
+    allele = {"2": 0, "3": 0, "4": 1} | MISSING_CODES
     older = table.words("APGEN1", allele, float) + table.words("APGEN2", allele, float)
     rows = read_patients(table)[["patient", "source_row"]]
     rows = rows.assign(APOE4=table.convert("GENOTYPE", _e4_alleles, float).fillna(older))
@@ -66,7 +66,7 @@ def _numbers_in(cell: str) -> list[int]:
 
 
 def _e4_alleles(cell: str) -> float:
-    if plain(cell) in ("-4", "-1"):
+    if plain(cell) in MISSING_CODES:
         return np.nan
     alleles = [number for number in _numbers_in(cell) if number < 1900]
     if len(alleles) != 2 or not {*alleles} <= {2, 3, 4}:
@@ -79,7 +79,7 @@ def _births(table: Table) -> pd.Series:
 
     def month_and_year(cell: str) -> float:
         match _numbers_in(cell):
-            case _ if plain(cell) in ("-4", "-1"):
+            case _ if plain(cell) in MISSING_CODES:
                 return np.nan
             case [year, month, 1] | [year, month] if year >= 1900 and 1 <= month <= 12:
                 return 12 * year + month - 1
@@ -90,7 +90,7 @@ def _births(table: Table) -> pd.Series:
 
     def year_alone(cell: str) -> float:
         years = [number for number in _numbers_in(cell) if 1900 <= number < 2100]
-        if len(years) != 1 and plain(cell) not in ("-4", "-1"):
+        if len(years) != 1 and plain(cell) not in MISSING_CODES:
             raise ValueError("which is no year of birth. Write it as 1945")
         return years[0] if years else np.nan
 

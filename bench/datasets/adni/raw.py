@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from bench.datasets.adni import clinical, imaging, people
-from bench.datasets.adni.codes import name_visits, read_codes
+from bench.datasets.adni.codes import found_in, name_visits, read_codes
 from bench.datasets.adni.columns import LAYOUT, MRI, SCALES
 from bench.datasets.adni.download import FDG, FREESURFER, choose_tables
 from bench.datasets.adni.ids import read_patients
@@ -69,13 +69,8 @@ def _without_rival_calls(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
         return rows
     listed = rows[rows["conducted"].notna()].dropna(subset=["code", "translated"])
     results = rows[rows["conducted"].isna() & ~rows["scan"]]
-    keys = ["patient", "code"]
-    examined = pd.Series(
-        listed.set_index(keys).index.isin(results.set_index(keys).index), listed.index
-    )
-    rivals = ~examined & examined.groupby([listed["patient"], listed["translated"]]).transform(
-        "any"
-    )
+    examined = found_in(listed, results, ["patient", "code"])
+    rivals = ~examined & found_in(listed, listed[examined], ["patient", "translated"])
     notes.tally("Registry rows without results in the month of a visit, left out", rivals.sum())
     return rows.drop(index=listed.index[rivals])
 

@@ -8,6 +8,7 @@ from datetime import date
 import numpy as np
 
 from bench.datasets.adni.ids import entry_phase, rid_of
+from bench.datasets.assemble import DAYS_PER_MONTH
 from bench.imaging.matching import WINDOW_DAYS, is_three_tesla, scheduled_month
 from bench.imaging.preprocessing.scan import Outcome, Result, Scan
 
@@ -116,7 +117,7 @@ def _days_between(one: Scan, other: Scan) -> float:
         return (date.fromisoformat(other.date) - date.fromisoformat(one.date)).days
     if one.visit_code and one.visit_code == other.visit_code:
         return 0
-    return (_month(other) - _month(one)) * 365.25 / 12
+    return (_month(other) - _month(one)) * DAYS_PER_MONTH
 
 
 def _same_visit(one: Scan, other: Scan) -> bool:

@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 from jinja2 import Environment, StrictUndefined
 
-from bench.atomic import write_text
+from bench.atomic import atomically, write_text
 from bench.imaging.manifest import write_manifest
 from bench.imaging.preprocessing.scan import LIMITS, Outcome
-from leaderboard.escape import plain, spreadsheet
+from leaderboard.escape import plain, write_csv
 
 PAGE, TABLE = "qc.html", "qc.csv"
 FACTS = (
@@ -41,7 +41,8 @@ def write_report(out: Path, outcomes: list[Outcome]) -> None:
         for o in outcomes
     )
     write_manifest(out, table[table["status"] == "done"].sort_values(["patient", "date", "file"]))
-    write_text(out / TABLE, table.map(spreadsheet).to_csv(index=False, lineterminator="\n"))
+    with atomically(out / TABLE) as draft:
+        write_csv(table, draft)
     layout = files(__package__).joinpath(f"{PAGE}.jinja").read_text("utf-8")
     page = Environment(autoescape=True, undefined=StrictUndefined).from_string(layout)
     tried = [outcome for outcome in outcomes if outcome.result.status != "left out"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bench.datasets.simulation import simulate, simulated_study
-from bench.units import refuse_other_units, spreads
+from bench.spreads import refuse_other_units, spreads
 from protocols.errors import InputError
 from protocols.protocol import load_protocol
 from protocols.task import make_task
