@@ -9,20 +9,21 @@ from typing import Any
 import pandas as pd
 from rich.console import Console
 
-from bench import training
-from bench.applying import check
-from bench.atomic import atomically
-from bench.merging import set_reference
+from bench.external.applying import check
 from bench.options import Compute, Device, Preset, Request
-from bench.pool import Failure, open_pool
-from bench.publish import publish
-from bench.store import Store
-from bench.stored import read_stored
-from leaderboard import terminal
+from bench.parallel.guard import Failure
+from bench.parallel.pool import open_pool
+from bench.run import pipeline
+from bench.run.merge import set_reference
+from bench.store.folder import RunFolder
+from bench.store.load import load_run
+from bench.views.publish import publish
 from leaderboard.board import Board, build_board
-from leaderboard.escape import write_csv
+from leaderboard.render import terminal
 from leaderboard.results import Results
+from leaderboard.text.escape import write_csv
 from methods import registry
+from protocols.atomic import atomically
 from protocols.errors import InputError
 from protocols.protocol import load_protocol
 
@@ -88,9 +89,9 @@ def run(
     )
     compute = Compute(jobs, device, scheduler, allow_long)
     rules, console = load_protocol(protocol), _console(quiet)
-    store = Store(_path(out) or training.default_folder(request, rules))
+    store = RunFolder(_path(out) or pipeline.default_folder(request, rules))
     with store.locked():
-        failures = training.train(request, rules, compute, store, console)
+        failures = pipeline.train(request, rules, compute, store, console)
         results, board = publish(store, console)
     failed = {name: f"{failure.kind}: {failure.message}" for name, failure in failures.items()}
     return _show(store.root, results, board, failed, console)
@@ -112,11 +113,11 @@ def import_predictions(
     folder: StrPath, predictions: StrPath, *, name: str | None = None, quiet: bool = False
 ) -> Report:
     """`bench import`: add predictions made elsewhere, on the run's folds.csv."""
-    from bench import imported
+    from bench.external.import_predictions import import_predictions as add_rows
 
     store = _existing(folder)
     with store.locked():
-        imported.import_predictions(store, Path(predictions), name)
+        add_rows(store, Path(predictions), name)
     return report(folder, quiet=quiet)
 
 
@@ -135,11 +136,11 @@ def predict(
     quiet: bool = False,
 ) -> Prediction:
     """`bench predict`: write `out`, and with outcomes the folder OUT-validation beside it."""
-    from bench.external import NewCohort
-    from bench.predict import predict as apply_models
-    from leaderboard.write import write_report
+    from bench.external.conform import NewCohort
+    from bench.external.predict import predict as apply_models
+    from leaderboard.render.write import write_report
 
-    stored, out, console = read_stored(_existing(folder)), Path(out), _console(quiet)
+    loaded, out, console = load_run(_existing(folder)), Path(out), _console(quiet)
     report_folder = out.parent / f"{out.stem}-validation"
     for target in (out, report_folder):
         if target.exists():
@@ -148,7 +149,7 @@ def predict(
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"Cannot write in {nearest}. Choose another --out.")
     new = NewCohort(Path(data), _path(images), different_people, same_units)
-    found = apply_models(stored, new, _names(methods), reference, Compute(jobs, device), console)
+    found = apply_models(loaded, new, _names(methods), reference, Compute(jobs, device), console)
     for name, reason in found.failed.items():
         console.print(f"{name} failed: {reason}")
     if found.table.empty:
@@ -162,7 +163,8 @@ def predict(
             with atomically(report_folder) as draft:
                 draft.mkdir()
                 write_report(results, board, draft)
-                write_csv(results.predictions.query("role == 'test'"), draft / "predictions.csv")
+                table = results.predictions.table(results.run.classes)
+                write_csv(table.query("role == 'test'"), draft / "predictions.csv")
     if results:
         validation = _show(report_folder, results, board, found.failed, console)
     else:
@@ -190,12 +192,13 @@ def _show(
 ) -> Report:
     terminal.show(board, console)
     console.print(f"Report: {folder / 'leaderboard.html'}")
-    tables = board.leaderboard, board.comparisons, board.scores, results.predictions
+    predictions = results.predictions.table(results.run.classes)
+    tables = board.leaderboard, board.comparisons, board.scores, predictions
     return Report(folder, *tables, results.run.skipped, failed)
 
 
-def _existing(folder: StrPath) -> Store:
-    store = Store(Path(folder))
+def _existing(folder: StrPath) -> RunFolder:
+    store = RunFolder(Path(folder))
     store.read_run()
     return store
 

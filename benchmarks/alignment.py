@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torchdiffeq import odeint
 
-from methods.cascade.alignment import Alignment, Dynamics, Field
-from methods.cascade.family import Cascade
-from methods.cascade.series import Series
+from methods.families.cascade.alignment import Alignment, Dynamics, Field
+from methods.families.cascade.family import Cascade
+from methods.families.cascade.series import Series
 
 PATIENTS, GRID_MONTHS = 32, 6
 SCHEDULES = {"months 0, 12, 24": [0, 12, 24], "up to month 72": [0, 6, 12, 24, 36, 48, 72]}

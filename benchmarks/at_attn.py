@@ -20,8 +20,8 @@ import torch
 
 from benchmarks import yardstick
 from benchmarks.yardstick import Work
-from methods import at_attn
 from methods.contract import Context, Method
+from methods.families import at_attn
 from protocols.patients import Labelled
 
 FULL_SIZE = (96, 112, 96)

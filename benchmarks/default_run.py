@@ -11,14 +11,14 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from bench.atomic import atomically
-from bench.fitting import build
 from bench.options import Compute
-from bench.pool import open_pool
-from bench.store import Store
-from bench.stored import read_stored
+from bench.parallel.pool import open_pool
+from bench.run.fitting import build
+from bench.store.folder import RunFolder
+from bench.store.load import load_run
 from methods import registry
 from methods.contract import Context
+from protocols.atomic import atomically
 
 RUN = ["run", "--methods", "all", "--protocol", "adni5fold", "--out", "run"]
 
@@ -57,17 +57,17 @@ def store_again(job: tuple[str, dict, Path], _: None) -> float:
         return time.perf_counter() - started
 
 
-def store_seconds(store: Store) -> float:
+def store_seconds(store: RunFolder) -> float:
     """Reading every result, and writing every unit on the run's workers."""
     started = time.perf_counter()
-    stored = read_stored(store)
+    loaded = load_run(store)
     seconds = time.perf_counter() - started
     for uses_torch in (True, False):
         with open_pool(Compute(device="cpu"), None, uses_torch) as pool:
             jobs = [
                 pool.submit(store_again, (name, row.settings, store.unit(row, u.repeat, u.fold)))
-                for name, row in stored.run.rows.items()
-                for u in stored.units[name]
+                for name, row in loaded.run.rows.items()
+                for u in loaded.units[name]
                 if registry.load(name).uses_torch == uses_torch
             ]
             seconds += sum(job.result() for job in jobs) / pool.size
@@ -84,7 +84,7 @@ def main() -> None:
         again, _ = measure(RUN, home)
         report, _ = measure(["report", "run"], home)
         mlflow = measure(["report", "run"], home, "fresh.db")[0] - report
-        store = store_seconds(Store(home.resolve() / "run"))
+        store = store_seconds(RunFolder(home.resolve() / "run"))
         print("| Work | Measured |\n|---|---|")
         print(f"| cold | {cold:.0f} s, {memory:.1f} GB |\n| again | {again:.1f} s |")
         print(f"| bench report | {report:.1f} s |")

@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 from scipy.special import expit
 
-from leaderboard.predictions import Fold, Part, Predictions
+from leaderboard.predictions import FoldPredictions, Part, Predictions
 from leaderboard.statistics.bootstrap import bootstrap
 from leaderboard.statistics.delong import delong
 from leaderboard.statistics.paired import ALPHA, PairedTest, corrected_t, judge, plain_t
@@ -34,14 +34,14 @@ def ridge(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def fold_of(
     number: int, weights: np.ndarray, features: np.ndarray, labels: np.ndarray, test: np.ndarray
-) -> Fold:
+) -> FoldPredictions:
     risk = expit(np.einsum("mpf,mf->mp", features[:, test], weights))
     part = Part(test, labels[test], np.stack([1 - risk, risk], axis=2))
     # ROC-AUC needs no threshold, so the test part may stand in for the validation part.
-    return Fold(*divmod(number, FOLDS), part, part, test)
+    return FoldPredictions(*divmod(number, FOLDS), part, part, test)
 
 
-def fold_aucs(folds: list[Fold]) -> dict[str, np.ndarray]:
+def fold_aucs(folds: list[FoldPredictions]) -> dict[str, np.ndarray]:
     def auc(proba: np.ndarray, labels: np.ndarray) -> float:
         return areas(proba[:, 1], labels == 1, np.ones((len(labels), 1), np.int32))[0, 0]
 
@@ -54,16 +54,18 @@ def rejects(test: PairedTest, aucs: dict[str, np.ndarray]) -> bool:
     return judge(first - second, error, test.degrees)["p"].item() < ALPHA
 
 
-def fixed_model_tests(folds: list[Fold], labels: np.ndarray, seed: int) -> list[PairedTest]:
+def fixed_model_tests(
+    folds: list[FoldPredictions], labels: np.ndarray, seed: int
+) -> list[PairedTest]:
     predictions = Predictions(["first", "second"], np.arange(len(labels)), labels, folds)
     return [bootstrap(predictions, 1, seed, DRAWS), delong(predictions)]
 
 
 def cross_validate(
     features: np.ndarray, labels: np.ndarray, share: float, repeats: int, rng: np.random.Generator
-) -> list[Fold]:
+) -> list[FoldPredictions]:
     """Each method trains on its own random `share` of the training patients."""
-    folds: list[Fold] = []
+    folds: list[FoldPredictions] = []
     for _ in range(repeats):
         deck = np.lexsort((rng.random(len(labels)), labels))
         for test in (deck[number::FOLDS] for number in range(FOLDS)):

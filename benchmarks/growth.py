@@ -14,8 +14,8 @@ from dataclasses import replace
 import numpy as np
 
 from bench.datasets.simulation import simulate, simulated_study
-from bench.fitting import build
-from bench.pool import ONE_THREAD
+from bench.parallel.guard import ONE_THREAD
+from bench.run.fitting import build
 from methods import registry
 from methods.contract import Context
 from methods.planted import split
@@ -43,8 +43,7 @@ def with_ten_times_the_visits(data: Labelled) -> Labelled:
         months=old.months[visits] + step / 2,
         slots=10 * old.slots[visits] + step,
         scales=replace(scales, values=scales.values + noise),
-        mri=old.mri and old.mri.take(visits),
-        pet=old.pet and old.pet.take(visits),
+        streams={name: stream.take(visits) for name, stream in old.streams.items()},
     )
     return replace(data, patients=new)
 

@@ -27,7 +27,7 @@ import loky
 from bench.imaging.nifti import read_volume, write_volume
 from bench.imaging.preprocessing.quality import dice
 from bench.imaging.template import brain_mask, template
-from bench.pool import ONE_THREAD
+from bench.parallel.guard import ONE_THREAD
 
 DICOM = Path(__file__).parents[2] / "shared/data/imaging/t1_dicom.tar.xz"
 DEEPBET = """

@@ -54,7 +54,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 def report(results: Results) -> None:
     # Imported here, so that the first row pays for matplotlib as a real run does.
-    from leaderboard.write import write_report
+    from leaderboard.render.write import write_report
 
     with tempfile.TemporaryDirectory() as folder:
         write_report(results, build_board(results), Path(folder))

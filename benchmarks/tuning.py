@@ -18,7 +18,7 @@ import optuna
 from bench import api
 from bench.datasets.read import read_study
 from bench.datasets.simulation import simulate, write_simulation
-from bench.tuning import distributions
+from bench.run.tuning import distributions
 from methods import registry
 from methods.contract import Context
 from protocols.folds import make_folds

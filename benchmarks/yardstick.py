@@ -97,6 +97,6 @@ def _as_labelled(arrays: Sequence[np.ndarray], folder: Path) -> Labelled:
         slots=np.nonzero(seen)[1],
         scales=Columns(names(scales), scales[seen]),
         static=Columns(names(static), static),
-        mri=mri,
+        streams={"mri": mri},
     )
     return Labelled(patients, labels, ("CN", "MCI", "DEM"))

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from leaderboard.predictions import Predictions, line_up
+from leaderboard.predictions import Predictions
 from leaderboard.results import UNIT, Results, Run
 from leaderboard.statistics.bootstrap import bootstrap
 from leaderboard.statistics.delong import delong
@@ -115,7 +115,7 @@ class Board:
 
 
 def build_board(results: Results) -> Board:
-    run, predictions = results.run, line_up(results)
+    run, predictions = results.run, results.predictions
     focus = run.classes.index(run.focus)
     seconds = results.fits.set_index(UNIT)["fit_seconds"].to_dict()
     rows = []

@@ -1,13 +1,12 @@
 """The stored predictions as arrays, with every method lined up on the same patients."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Self
 
 import numpy as np
 import pandas as pd
-
-from leaderboard.results import Results
-from protocols.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Fold:
+class FoldPredictions:
     """`patients` are the test patients' positions in `Predictions.ids`."""
 
     repeat: int
@@ -37,10 +36,40 @@ class Predictions:
     methods: list[str]
     ids: np.ndarray
     labels: np.ndarray
-    folds: list[Fold]
+    folds: list[FoldPredictions]
+
+    @classmethod
+    def of(cls, methods: list[str], parts: Mapping[tuple[int, int], tuple[Part, Part]]) -> Self:
+        """From the validation and test part of each (repeat, fold), in that order."""
+        if not methods:
+            return cls([], np.array([], str), np.array([], int), [])
+        tests = [test for _, test in parts.values()]
+        ids, first = np.unique(np.concatenate([test.ids for test in tests]), return_index=True)
+        folds = [
+            FoldPredictions(*place, validation, test, ids.searchsorted(test.ids))
+            for place, (validation, test) in parts.items()
+        ]
+        return cls(methods, ids, np.concatenate([test.labels for test in tests])[first], folds)
+
+    def table(self, classes: tuple[str, ...]) -> pd.DataFrame:
+        """The layout of predictions.csv: a row for each method, fold, role and patient."""
+        columns = ["method", "repeat", "fold", "role", "patient", "label"]
+        names = [f"p_{name}" for name in classes]
+        parts = [(f, role, getattr(f, role)) for f in self.folds for role in ("validation", "test")]
+        if not parts:
+            return pd.DataFrame(columns=[*columns, *names])
+        keys = pd.concat(
+            pd.DataFrame(
+                {"repeat": f.repeat, "fold": f.number, "role": role, "patient": part.ids}
+            ).assign(label=np.array(classes)[part.labels])
+            for f, role, part in parts
+        )
+        table = pd.DataFrame({"method": self.methods}).merge(keys, how="cross")
+        table[names] = np.hstack([part.proba for *_, part in parts]).reshape(-1, len(classes))
+        return table
 
     @property
-    def passes(self) -> list[list[Fold]]:
+    def passes(self) -> list[list[FoldPredictions]]:
         """Groups of folds that predict every patient once: repeats, or external fold models."""
         if len(self.folds[0].patients) == len(self.ids):
             return [[fold] for fold in self.folds]
@@ -54,48 +83,3 @@ class Predictions:
             for fold in folds:
                 proba[number, fold.patients] = fold.test.proba[position]
         return proba
-
-
-def line_up(results: Results) -> Predictions:
-    methods = list(results.run.rows)
-    if not methods:
-        return Predictions([], np.array([], str), np.array([], int), [])
-    table = results.predictions
-    groups = table.groupby(["repeat", "fold", "role"], observed=True).indices
-    parts = {key: _part(table.iloc[rows], methods, results) for key, rows in groups.items()}
-    tests = {key[:2]: parts[key] for key in sorted(parts) if key[2] == "test"}
-    ids, first = np.unique(np.concatenate([p.ids for p in tests.values()]), return_index=True)
-    labels = np.concatenate([part.labels for part in tests.values()])[first]
-    folds = [
-        Fold(repeat, number, parts[repeat, number, "validation"], test, ids.searchsorted(test.ids))
-        for (repeat, number), test in tests.items()
-    ]
-    return Predictions(methods, ids, labels, folds)
-
-
-def _part(rows: pd.DataFrame, methods: list[str], results: Results) -> Part:
-    classes = results.run.classes
-    rows = rows[rows["method"].isin(methods)]
-    method = pd.Index(methods).get_indexer(rows["method"])
-    patient, ids = pd.factorize(rows["patient"].astype(str), sort=True)
-    label = pd.Index(classes).get_indexer(rows["label"].astype(str))
-
-    seen = np.zeros((len(methods), len(ids)), int)
-    np.add.at(seen, (method, patient), 1)
-    labels = np.empty(len(ids), int)
-    labels[patient] = label
-    proba = np.zeros((*seen.shape, len(classes)))
-    proba[method, patient] = rows[[f"p_{name}" for name in classes]].to_numpy(float)
-    faults = {
-        "do not hold each patient once for every method": (seen != 1).any(),
-        "hold unknown or conflicting labels": ((label < 0) | (labels[patient] != label)).any(),
-        "hold blank or infinite probabilities": not np.isfinite(proba).all(),
-    }
-    for fault, found in faults.items():
-        if found:
-            first = rows.iloc[0]
-            raise InputError(
-                f"The {first['role']} predictions of repeat {first['repeat']}, fold "
-                f"{first['fold']} {fault}. Run the methods again into a new folder."
-            )
-    return Part(np.asarray(ids, str), labels, proba)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from leaderboard.predictions import Predictions
 from protocols.cohort import Source
 from protocols.funnel import Funnel
 from protocols.protocol import Protocol
@@ -28,14 +29,11 @@ class Row(BaseModel):
     facts: dict[str, Any] = {}  # such as the hash of pretrained weights
     trials: int | None = None  # the budget per fold of a tuned row
     imported: bool = False  # predictions made elsewhere
-    code: str = ""  # a fingerprint of the method's source files
-    key: str = ""  # changes whenever the row's results would
 
 
-class Run(BaseModel):
-    """The content of run.json. It names no patient and no path."""
+class RunDescription(BaseModel):
+    """The cohort and design of a run. It names no patient and no path."""
 
-    format_version: int = 1
     protocol: Protocol
     source: Source
     simulated: bool
@@ -50,13 +48,17 @@ class Run(BaseModel):
     seed: int
     repeats: int
     reference: str
-    chosen_reference: str | None = None  # the user's, which later runs keep
-    rows: dict[str, Row] = {}  # in registry order
     skipped: dict[str, str] = {}
     failed: dict[str, str] = {}
     notes: list[str] = []
     versions: dict[str, str] = {}
     hardware: str = ""
+
+
+class Run(RunDescription):
+    """What a report shows: the rows that can be compared. `bench.store` owns what is saved."""
+
+    rows: dict[str, Row] = {}  # in registry order
     external: bool = False  # fixed fold models, applied to another cohort
 
 
@@ -89,8 +91,7 @@ class Explanation:
 class Results:
     """A run's stored outputs. Every row of `run.rows` has every fold.
 
-    - `predictions`: method, repeat, fold, role, patient, label (a class name), p_<class>...; role
-      is validation or test. In an external run every fold's test part is the whole new cohort, and
+    - `predictions`: in an external validation, every fold's test part is the whole new cohort, and
       its validation part is the training run's, which fixes the thresholds.
     - `fits`: method, repeat, fold, fit_seconds (NaN if imported).
     - `curves`: method, repeat, fold, step, metric, value.
@@ -99,7 +100,7 @@ class Results:
     """
 
     run: Run
-    predictions: pd.DataFrame
+    predictions: Predictions
     fits: pd.DataFrame
     curves: pd.DataFrame
     patients: pd.DataFrame

@@ -8,7 +8,7 @@ import numpy as np
 
 from methods.contract import Method, Range, Settings
 from methods.neural.settings import Allowed, Limits, check
-from methods.persistence import load_estimator, reading, save_estimator
+from methods.storage.estimators import load_estimator, reading, save_estimator
 from methods.vectors import GridVector, HistoryVector, Vector
 from protocols.patients import Labelled, Patients
 

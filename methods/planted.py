@@ -80,9 +80,7 @@ def planted(
         slots=slots,
         scales=Columns(("memory", "errors", "speed"), readings("scales", [30, 12, 0], [-4, 2, 1])),
         static=Columns(("age", "sex"), static, {"sex": ("female", "male")}),
-        mri=stream("mri"),
-        pet=stream("pet"),
-    )
+    ).with_streams(mri=stream("mri"), pet=stream("pet"))
     return Labelled(cohort, labels, CLASSES[classes])
 
 

@@ -11,8 +11,8 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 
-from methods import at_attn, cascade, controls, fusion, history, tabular
 from methods.contract import Method
+from methods.families import at_attn, cascade, controls, fusion, history, tabular
 from protocols.errors import InputError
 
 GROUPS = ("tabular", "fusion", "attention", "ablations", "cascade", "controls", "history")

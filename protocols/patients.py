@@ -1,6 +1,7 @@
 """What a method may see."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -16,6 +17,7 @@ class Patients:
     Visits are ragged: per-visit arrays hold each patient's visits in time order, one patient after
     another, `counts` of each (at least one). `months` is real time since the patient's baseline and
     `slots` the visit's position on the protocol's grid. `static` has one row a patient.
+    `streams` holds the cohort's imaging by name, `mri` or `pet`.
     """
 
     ids: np.ndarray
@@ -24,8 +26,7 @@ class Patients:
     slots: np.ndarray
     scales: Columns
     static: Columns
-    mri: Stream | None = None
-    pet: Stream | None = None
+    streams: Mapping[str, Stream] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -51,10 +52,17 @@ class Patients:
         return np.arange(len(self.months)) - self.first[self.owner]
 
     @property
-    def streams(self) -> dict[str, Stream]:
-        """The imaging that these patients' cohort has, by name."""
-        named = {"mri": self.mri, "pet": self.pet}
-        return {name: stream for name, stream in named.items() if stream is not None}
+    def mri(self) -> Stream | None:
+        return self.streams.get("mri")
+
+    @property
+    def pet(self) -> Stream | None:
+        return self.streams.get("pet")
+
+    def with_streams(self, **changes: Stream | None) -> Self:
+        """These patients with some streams added or replaced. None removes a stream."""
+        streams = sorted({**self.streams, **changes}.items())
+        return replace(self, streams={name: stream for name, stream in streams if stream})
 
     def count(self, visits: np.ndarray) -> np.ndarray:
         """How many of the masked visits each patient has."""
@@ -90,8 +98,7 @@ class Patients:
             slots=self.slots[visits],
             scales=self.scales.take(visits),
             static=self.static.take(patients),
-            mri=self.mri and self.mri.take(visits),
-            pet=self.pet and self.pet.take(visits),
+            streams={name: stream.take(visits) for name, stream in self.streams.items()},
         )
 
 

@@ -95,9 +95,7 @@ def assemble(
         slots,
         scales=Columns(layout.scales, visits[list(layout.scales)].to_numpy(float)),
         static=_static(visits.iloc[first], layout, path),
-        mri=_measures(visits, layout.mri),
-        pet=_measures(visits, layout.pet),
-    )
+    ).with_streams(mri=_measures(visits, layout.mri), pet=_measures(visits, layout.pet))
     diagnoses = visits["diagnosis"].fillna(UNDIAGNOSED).to_numpy(np.int64)
     notes.tally("Visits without a diagnosis", (diagnoses == UNDIAGNOSED).sum())
     for columns in (patients.scales, patients.static):

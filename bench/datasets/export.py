@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bench.atomic import atomically
 from bench.datasets.assemble import MARKER
 from bench.datasets.description import Description
 from bench.datasets.read import read_study
 from bench.datasets.study import Study
-from leaderboard.escape import write_csv
+from leaderboard.text.escape import write_csv
+from protocols.atomic import atomically
 from protocols.errors import InputError
 from protocols.streams import Measures
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leaderboard.escape import plain
+from leaderboard.text.escape import plain
 from protocols.cohort import Cohort
 from protocols.errors import InputError
 from protocols.folds import make_folds

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,8 +60,9 @@ def with_stream(
     lines = [f"volumes matched to a visit: {count:,}", *notes]
     cohort = cohort.with_notes(*(f"{modality.upper()} {line}" for line in lines))
     source = replace(cohort.source, simulated=cohort.source.simulated or simulated)
-    stream: dict[str, Any] = {modality: volumes}
-    return replace(cohort, patients=replace(cohort.patients, **stream), source=source)
+    return replace(
+        cohort, patients=cohort.patients.with_streams(**{modality: volumes}), source=source
+    )
 
 
 def place_scans(study: Study, scans: pd.DataFrame) -> tuple[np.ndarray, Notes]:

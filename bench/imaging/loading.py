@@ -9,8 +9,8 @@ from rich.progress import track
 
 from bench.imaging.nifti import is_simulated, read_volume, stamps
 from bench.imaging.space import LARGEST_BRAIN_LITRES, Shape, shrunk, z_scored
-from bench.imaging.store import stored
-from methods.cache import Arrays, cached
+from bench.imaging.volume_cache import stored
+from methods.storage.cache import Arrays, cached
 from protocols.errors import InputError
 from protocols.hashing import fingerprint
 from protocols.streams import Volumes

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from bench.atomic import atomically
 from bench.datasets.tables.load import load_table
+from protocols.atomic import atomically
 
 MANIFEST = "scans.csv"
 MODALITIES = ("mri", "pet")

@@ -7,10 +7,10 @@ import pandas as pd
 from scipy.special import entr
 
 from leaderboard.analyses import SMALLEST_GROUP
-from leaderboard.answer import find_row
 from leaderboard.board import Board
 from leaderboard.results import Explanation, Results
 from leaderboard.statistics.paired import critical_value
+from leaderboard.text.findings import find_row
 
 DISTANCES = ("0", "0.5", "1", "2", "3", "4", "5", "6+")  # years, rounded to these
 _EDGES = 12 * np.array([0.25, 0.75, 1.5, 2.5, 3.5, 4.5, 5.5])

@@ -6,8 +6,8 @@ import numpy as np
 
 from leaderboard.board import Board
 from leaderboard.results import Results
-from leaderboard.tables import Cell, Table
-from leaderboard.wording import count
+from leaderboard.tables.main import Cell, Table
+from leaderboard.text.wording import count
 from protocols.metrics import predicted_class
 
 

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib import colormaps
 
 from leaderboard.analyses.classes import calibration, confusion, ranking_curves
-from leaderboard.answer import CONTROLS, find_row
 from leaderboard.board import Board
 from leaderboard.figures.sheet import (
     GREY,
@@ -22,6 +21,7 @@ from leaderboard.figures.sheet import (
     short,
 )
 from leaderboard.statistics.weighted import ranked_classes
+from leaderboard.text.findings import CONTROLS, find_row
 
 _PANELS = (
     ("ROC", "1 - specificity", "Sensitivity"),

@@ -5,7 +5,6 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import ListedColormap
 
-from leaderboard.answer import decision_note
 from leaderboard.board import BETTER, UNCLEAR, UNTESTABLE, WORSE, Board
 from leaderboard.figures.sheet import (
     BLUE,
@@ -21,7 +20,8 @@ from leaderboard.figures.sheet import (
     short,
 )
 from leaderboard.statistics.paired import ALPHA
-from leaderboard.wording import METRIC_NAMES, count, interval, p_value
+from leaderboard.text.findings import decision_note
+from leaderboard.text.wording import METRIC_NAMES, count, interval, p_value
 
 _LOOKS = {
     BETTER: (BLUE, "^"),

@@ -12,9 +12,9 @@ import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from leaderboard import provenance
-from leaderboard.escape import plain
 from leaderboard.results import Run
+from leaderboard.text import provenance
+from leaderboard.text.escape import plain
 
 # Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
 BLUE, VERMILION, GREEN, ORANGE, PINK, SKY = PALETTE = (

@@ -24,7 +24,7 @@ from leaderboard.figures.sheet import (
     short,
 )
 from leaderboard.results import Run
-from leaderboard.wording import METRIC_NAMES, count
+from leaderboard.text.wording import METRIC_NAMES, count
 
 _CROWD = 12
 

@@ -90,7 +90,7 @@ def masked_values(subject: Subject) -> str:
         return replace(stream, values=np.where(stream.available[:, None], stream.values, junk))
 
     assert isinstance(patients.mri, Measures) and isinstance(patients.pet, Measures)
-    patients = replace(patients, mri=spoil(patients.mri), pet=spoil(patients.pet))
+    patients = patients.with_streams(mri=spoil(patients.mri), pet=spoil(patients.pet))
     spoilt = replace(subject.data, patients=patients)
     proba = subject.predict(split(spoilt)[2].patients, subject.fit(spoilt))
     require_same(subject.proba, proba, "junk in the rows of unavailable scans")
@@ -185,7 +185,7 @@ def _with_own_scans_only(patients: Patients, folder: Path) -> Patients:
         return Volumes(path, fingerprint(stream), rows)
 
     assert isinstance(patients.mri, Volumes) and isinstance(patients.pet, Volumes)
-    return replace(patients, mri=move("mri", patients.mri), pet=move("pet", patients.pet))
+    return patients.with_streams(mri=move("mri", patients.mri), pet=move("pet", patients.pet))
 
 
 def _is_pickle(path: Path) -> bool:

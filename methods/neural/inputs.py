@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from methods.cache import Arrays
 from methods.contract import Context, Settings
-from methods.features import Scaler, StaticEncoder
-from methods.neural.embeddings import Embedder, FoldFitted, Pretrained
+from methods.neural.scans.embeddings import Embedder, FoldFitted, Pretrained
 from methods.neural.settings import is_pretrained
-from methods.neural.weights import nest, part
+from methods.storage.arrays import nest, part
+from methods.storage.cache import Arrays
+from methods.vectors.scaling import Scaler, StaticEncoder
 from protocols.errors import InputError
 from protocols.patients import Labelled, Patients
 from protocols.streams import Stream, Volumes

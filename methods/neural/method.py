@@ -77,7 +77,7 @@ class NeuralMethod(Method):
         self, shapes: Mapping[str, tuple[int, ...]]
     ) -> tuple[Mapping[str, nn.Module], int]:
         """For end-to-end training: a new encoder for each stream of volumes, and their width."""
-        from methods.neural.encoders import encoder_width, new_encoder
+        from methods.neural.scans.encoders import encoder_width, new_encoder
 
         encoders = {name: new_encoder(self.settings, shape) for name, shape in shapes.items()}
         return encoders, encoder_width(self.settings)
@@ -107,7 +107,7 @@ class NeuralMethod(Method):
 
     def fit(self, train: Labelled, validation: Labelled) -> None:
         from methods.neural.model import Model
-        from methods.neural.trainer import Trainer
+        from methods.neural.training.trainer import Trainer
 
         self.model = Model.start(self, train)
         Trainer(self.model.problem(train, validation), self.settings, self.context).fit()
@@ -115,7 +115,7 @@ class NeuralMethod(Method):
     def estimate_seconds(self, train: Labelled, validation: Labelled) -> dict[str, float]:
         if self._is_short(train):
             return {}
-        from methods.neural.estimate import estimate_seconds
+        from methods.neural.training.estimate import estimate_seconds
 
         return estimate_seconds(self, train, validation)
 

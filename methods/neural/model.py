@@ -14,13 +14,13 @@ from safetensors.numpy import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from methods.cache import Arrays
 from methods.neural.batch import Batch, Batches, Fields, Scans, Sizes, as_tensor
-from methods.neural.encoders import encode, start_encoder
 from methods.neural.inputs import Inputs
-from methods.neural.seeding import seeded
-from methods.neural.trainer import Losses, Problem
-from methods.neural.weights import arrays_of, nest, part, restore
+from methods.neural.scans.encoders import encode, start_encoder
+from methods.neural.training.seeding import seeded
+from methods.neural.training.trainer import Losses, Problem
+from methods.storage.arrays import arrays_of, nest, part, restore
+from methods.storage.cache import Arrays
 from protocols.patients import Labelled, Patients
 from protocols.streams import Volumes
 

@@ -5,8 +5,8 @@ from typing import Self
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from methods.features import Fitted
-from methods.persistence import reading
+from methods.storage.estimators import reading
+from methods.vectors.scaling import Fitted
 from protocols.patients import Patients
 
 FILE = "vector.safetensors"

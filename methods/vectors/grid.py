@@ -4,8 +4,8 @@ from typing import Self
 
 import numpy as np
 
-from methods.features import Scaler, StaticEncoder
 from methods.vectors.base import Vector
+from methods.vectors.scaling import Scaler, StaticEncoder
 from protocols.patients import Patients
 
 

@@ -4,9 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from methods.features import Scaler, StaticEncoder
 from methods.vectors.base import Vector
 from methods.vectors.minimal import SCHEDULE_WIDTH, schedule
+from methods.vectors.scaling import Scaler, StaticEncoder
 from methods.vectors.scans import ScanSummary
 from protocols.patients import Patients
 

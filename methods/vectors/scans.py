@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from methods.cache import Arrays, cached
-from methods.features import Fitted
+from methods.storage.cache import Arrays, cached
+from methods.vectors.scaling import Fitted
+from protocols.code import code_fingerprint
 from protocols.hashing import fingerprint
 from protocols.patients import Patients
 from protocols.streams import Measures, Stream, Volumes
@@ -133,5 +134,4 @@ def _components(blocks: np.ndarray, count: int) -> np.ndarray:
 
 
 def _key(kind: str, *inputs: object) -> str:
-    """This file is part of the key, so that an edit never meets what older code cached."""
-    return f"scan-{kind}-{fingerprint(Path(__file__).read_text('utf-8'), *inputs)}"
+    return f"scan-{kind}-{fingerprint(code_fingerprint(ScanSummary), *inputs)}"

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bench.pool import LocalPool
-from bench.records import Recipe, Result
-from bench.sources import Sources
-from bench.unit import Unit, execute
+from bench.parallel.pool import LocalPool
+from bench.run.fitting import Recipe
+from bench.run.worker import Unit, execute
+from bench.store.records import UnitRecord
 from methods import registry
 from methods.planted import planted
+from protocols.code import code_fingerprint
 from protocols.folds import make_folds
 from protocols.streams import Volumes
 
@@ -42,7 +43,7 @@ def tampered(data, victims, folder):
         months=disturb(patients.months, visits),
         scales=replace(patients.scales, values=disturb(patients.scales.values, visits)),
         static=replace(patients.static, values=static),
-        **{name: stream(name, old) for name, old in patients.streams.items()},
+        streams={name: stream(name, old) for name, old in patients.streams.items()},
     )
     return replace(data, patients=changed, labels=labels)
 
@@ -51,7 +52,7 @@ def unit_for(name, fold, folder, trials):
     method = registry.load(name)
     settings = method.preset("quick")
     settings |= {"max_epochs": 2} if "max_epochs" in settings else {}
-    code = Sources().fingerprint(method)
+    code = code_fingerprint(method)
     recipe = Recipe(name, name, code, method.uses_torch, settings, trials=trials)
     return Unit(recipe, fold, 0, "roc_auc", "cpu", folder / "unit", folder / "trials", folder)
 
@@ -89,7 +90,7 @@ def test_changing_test_patients_changes_nothing_fitted(pools, tmp_path, name, vo
         unit = unit_for(name, fold, folder, trials)
         job = unit, tampered(data, victims, folder)
         assert pools[unit.recipe.uses_torch].submit(work, job).result() is None
-        result = Result.model_validate_json((unit.folder / "result.json").read_text())
+        result = UnitRecord.model_validate_json((unit.folder / "result.json").read_text())
         tried = [(trial.params, trial.value) for trial in result.trials]
         # The validation probabilities are all that the threshold is picked from.
         return (result.settings, tried, result.validation, result.curve), result.test.proba

@@ -1,19 +1,18 @@
 import pytest
 
-from bench.merging import merge, set_reference
-from bench.plan import Plan
-from bench.records import shareable
-from leaderboard.results import Row, Run
+from bench.run.merge import merge, set_reference
+from bench.run.plan import Plan
+from bench.store.records import RowRecord, RunRecord, shareable
 from protocols.errors import InputError
 from protocols.protocol import Protocol
 
 
 def after(earlier, *names, code="v1", reference=None, **protocol):
     """The folder's record after a command that plans these rows."""
-    run = Run.model_construct(protocol=Protocol(name="mine", **protocol))
+    run = RunRecord.model_construct(protocol=Protocol(name="mine", **protocol))
     tuned = {"trials": 5, "facts": {"objective": "roc_auc"}}
     rows = {
-        name: Row(method=name[0], group="custom", code=code, **(tuned if name[1:] else {}))
+        name: RowRecord(method=name[0], group="custom", code=code, **(tuned if name[1:] else {}))
         for name in names
     }
     merge(run, earlier, Plan(rows))
@@ -28,7 +27,7 @@ def test_running_a_method_again_keeps_the_reference():
 
 
 def test_a_misspelt_reference_in_a_protocol_is_refused():
-    run = Run.model_construct(protocol=Protocol(name="mine", reference="last_vist"))
+    run = RunRecord.model_construct(protocol=Protocol(name="mine", reference="last_vist"))
     with pytest.raises(InputError, match="last_vist"):
         set_reference(run, None)
 

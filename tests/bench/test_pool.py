@@ -1,7 +1,7 @@
 from contextlib import closing
 from operator import call, methodcaller
 
-from bench.pool import LocalPool
+from bench.parallel.pool import LocalPool
 
 
 def test_jobs_get_the_data_as_it_was_when_the_pool_opened():

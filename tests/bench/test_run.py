@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from bench import api
-from bench.store import Store
+from bench.store.folder import RunFolder
 from tests.bench.clinic import bench, files, visits, write_cohort, write_methods
 
 
@@ -143,7 +143,7 @@ def test_work_of_over_a_day_needs_a_flag(again, tmp_path, capsys):
 
 
 def test_a_folder_in_use_or_with_someone_elses_files_is_refused(again, tmp_path, capsys):
-    with Store(tmp_path / "run").locked():
+    with RunFolder(tmp_path / "run").locked():
         assert again("--methods", "lr") == 2
     assert "Another command" in capsys.readouterr().err
     (tmp_path / "report").mkdir()
@@ -172,7 +172,7 @@ def test_listing_methods_imports_no_heavy_library():
 def test_paquid_matches_the_reference_scripts(shared_data, tmp_path):
     data = shared_data / "paquid" / "paquid.rda"
     report = api.run("last_visit,history_lr,schedule_only", "paquid5fold", data=data, out=tmp_path)
-    run = Store(tmp_path).read_run()
+    run = RunFolder(tmp_path).read_run()
     assert (run.class_counts, run.simulated) == ((372, 128), False)
     expected = {"last_visit": 0.948, "history_lr": 0.952, "schedule_only": 0.710}
     found = report.leaderboard.set_index("method").roc_auc_mean.to_dict()

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from bench import api
-from bench.sources import Sources
 from methods import registry
+from protocols.code import CodeReader
 from protocols.errors import InputError
 from tests.bench.clinic import write_cohort
 
@@ -28,9 +28,9 @@ def test_two_methods_cannot_silently_share_a_helper(tmp_path):
         (tmp_path / version).mkdir()
         (tmp_path / version / f"{version}.py").write_text(MAIN)
         (tmp_path / version / "my_layers.py").write_text(f"block = {version!r}")
-    Sources().fingerprint(registry.load(f"{tmp_path}/one/one.py:Mine"))
+    CodeReader().reach(registry.load(f"{tmp_path}/one/one.py:Mine"))
     with pytest.raises(InputError, match="import my_layers"):
-        Sources().fingerprint(registry.load(f"{tmp_path}/two/two.py:Mine"))
+        CodeReader().reach(registry.load(f"{tmp_path}/two/two.py:Mine"))
 
 
 def test_a_lazily_imported_neighbour_counts_and_an_unrelated_file_does_not(tmp_path):
@@ -40,7 +40,7 @@ def test_a_lazily_imported_neighbour_counts_and_an_unrelated_file_does_not(tmp_p
     def after_writing(name, text):
         (tmp_path / name).write_text(text)
         importlib.invalidate_caches()
-        return Sources().fingerprint(method)
+        return CodeReader().reach(method).fingerprint
 
     first = after_writing("my_layers.py", "block = 1")
     assert after_writing("notes.py", "x = 1") == first

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from bench.datasets.simulation import simulate, simulated_study
-from bench.spreads import refuse_other_units, spreads
+from bench.external.unit_check import refuse_other_units
+from bench.run.ranges import input_ranges
 from protocols.errors import InputError
 from protocols.protocol import load_protocol
 from protocols.task import make_task
@@ -17,7 +18,7 @@ def cohort(seed):
 
 @pytest.fixture(scope="module")
 def trained():
-    return spreads(cohort(0).patients)
+    return input_ranges(cohort(0).patients)
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +30,12 @@ def converted(patients, field, name, convert):
     table = getattr(patients, field)
     values, column = table.values.copy(), table.names.index(name)
     values[:, column] = convert(values[:, column])
-    return replace(patients, **{field: replace(table, values=values)})
+    changed = {field: replace(table, values=values)}
+    return (
+        patients.with_streams(**changed)
+        if field in patients.streams
+        else replace(patients, **changed)
+    )
 
 
 @pytest.mark.parametrize(
@@ -56,7 +62,7 @@ def test_a_cohort_of_one_stage_is_no_other_unit(trained, new):
 
 def test_shifted_codes_are_refused_but_a_rare_third_one_is_not(new):
     carriers = converted(new.patients, "static", "APOE4", np.sign)
-    refuse_other_units(new.patients, spreads(carriers))
+    refuse_other_units(new.patients, input_ranges(carriers))
     shifted = converted(carriers, "static", "APOE4", lambda code: code + 1)
     with pytest.raises(InputError, match="APOE4 was 0 or 1 in training, but holds 2"):
-        refuse_other_units(shifted, spreads(carriers))
+        refuse_other_units(shifted, input_ranges(carriers))

@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 from mlflow import MlflowClient
 
-from bench import api, tracking
-from bench.store import Store
-from bench.stored import read_stored
-from bench.tracking_uri import tracking_uri
+from bench import api
+from bench.store.folder import RunFolder
+from bench.store.load import load_run
+from bench.views import mlflow as tracking
+from bench.views.mlflow_uri import tracking_uri
 from leaderboard.board import build_board
 from tests.bench.clinic import write_cohort
 
@@ -30,10 +31,10 @@ def test_mlflow_catches_up_after_a_dead_server_and_an_interruption(tmp_path, mon
         raise KeyboardInterrupt
 
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
-    stored = read_stored(Store(Path("run")))
+    loaded = load_run(RunFolder(Path("run")))
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(MlflowClient, "set_terminated", interrupt)
-        tracking.log(True, (stored, build_board(stored.results()), tracking_uri()))
+        tracking.log(True, (loaded, build_board(loaded.results()), tracking_uri()))
     run()
     report = run()
 

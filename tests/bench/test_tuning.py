@@ -6,8 +6,8 @@ import pytest
 from mlflow import MlflowClient
 
 from bench import api
-from bench.records import Recipe
-from bench.tuning import Study, distributions
+from bench.run.fitting import Recipe
+from bench.run.tuning import Search, distributions
 from methods import registry
 from methods.contract import Context, Method, Range
 from methods.planted import planted
@@ -46,7 +46,7 @@ class Dial(Method):
 def study(folder, trials, **changes):
     recipe = Recipe("dial+tuned", "", "", False, Dial.defaults, trials=trials)
     Dial.steps.clear()
-    return Study(Dial, replace(recipe, **changes), Context(seed=3), "roc_auc", folder)
+    return Search(Dial, replace(recipe, **changes), Context(seed=3), "roc_auc", folder)
 
 
 LARGE = planted(("scales",), patients=600, missing=0)

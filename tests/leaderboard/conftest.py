@@ -1,8 +1,8 @@
 import pytest
 
 from leaderboard.board import build_board
+from leaderboard.render.write import write_report
 from leaderboard.results import Row
-from leaderboard.write import write_report
 from protocols.cohort import Source
 from tests.leaderboard.made_up import HOSTILE_CLASSES, HOSTILE_METHODS, explained, made_up
 

@@ -9,9 +9,9 @@ from rich.console import Console
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from leaderboard.answer import findings, headline
 from leaderboard.board import build_board
-from leaderboard.terminal import show
+from leaderboard.render.terminal import show
+from leaderboard.text.findings import findings, headline
 from protocols.errors import InputError
 from tests.leaderboard.made_up import THREE, made_up, without_class
 
@@ -160,6 +160,6 @@ def test_the_terminal_fits_80_columns_and_uses_more(board):
 
 
 def test_showing_a_board_imports_nothing_heavy():
-    code = "import sys, leaderboard.terminal; print(*sys.modules)"
+    code = "import sys, leaderboard.render.terminal; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"matplotlib", "scipy.stats", "sklearn", "statsmodels"} & set(modules)

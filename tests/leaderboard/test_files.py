@@ -11,10 +11,10 @@ from markdown_it import MarkdownIt
 from pypdf import PdfReader
 from rich.console import Console
 
-from leaderboard import escape
 from leaderboard.board import build_board
-from leaderboard.terminal import show
-from leaderboard.write import write_report
+from leaderboard.render.terminal import show
+from leaderboard.render.write import write_report
+from leaderboard.text import escape
 from tests.leaderboard.made_up import (
     HOSTILE_CLASSES,
     HOSTILE_METHODS,

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from leaderboard.escape import plain
+from leaderboard.text.escape import plain
 from tests.leaderboard.made_up import HOSTILE_CLASSES, HOSTILE_METHODS
 
 OFFLINE = [

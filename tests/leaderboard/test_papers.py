@@ -1,10 +1,10 @@
 import pytest
 
-from leaderboard import provenance
 from leaderboard.board import build_board
-from leaderboard.paper_tables import paper_tables
-from leaderboard.paragraph import methods_paragraph
-from leaderboard.published import published
+from leaderboard.tables.papers import paper_tables
+from leaderboard.tables.published import published
+from leaderboard.text import provenance
+from leaderboard.text.methods_paragraph import methods_paragraph
 from protocols.cohort import Source
 from protocols.protocol import load_protocol
 from tests.leaderboard.made_up import made_up

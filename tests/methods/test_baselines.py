@@ -27,7 +27,7 @@ def auc(name, data):
 
 
 def test_declarations_import_no_heavy_library():
-    code = "import sys, methods.tabular, methods.controls, methods.history; print(*sys.modules)"
+    code = "import sys, methods.registry; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"lightgbm", "pandas", "scipy", "sklearn", "skops", "torch", "xgboost"} & {*imported}
 

@@ -6,10 +6,10 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from methods.contract import Context
-from methods.history import ordinal
-from methods.history.beliefs import MAX_COLUMNS, beliefs
-from methods.history.ensemble import EXPECTED_WEIGHTS, HistoryEnsemble, mixture_weights
-from methods.history.ordinal import OrdinalModel, Prior, class_probabilities
+from methods.families.history import ordinal
+from methods.families.history.beliefs import MAX_COLUMNS, beliefs
+from methods.families.history.ensemble import EXPECTED_WEIGHTS, HistoryEnsemble, mixture_weights
+from methods.families.history.ordinal import OrdinalModel, Prior, class_probabilities
 from methods.planted import planted, split
 from methods.vectors import HistoryVector
 from protocols.metrics import score
@@ -89,7 +89,7 @@ def test_of_hundreds_of_measures_the_telling_one_is_kept():
     mri = data.patients.mri
     values = np.random.default_rng(0).normal(size=(len(mri.values), 300))
     values[:, 123] = mri.values[:, 0]
-    patients = replace(data.patients, mri=Measures(("",) * 300, values, mri.available))
+    patients = data.patients.with_streams(mri=Measures(("",) * 300, values, mri.available))
     vector = HistoryVector.fit(patients)
     kept, _ = beliefs(vector, vector(patients), data.labels, firmness=5)
     assert len(kept) == MAX_COLUMNS

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from safetensors.numpy import load, save
 
-from methods.features import Scaler, StaticEncoder
+from methods.vectors.scaling import Scaler, StaticEncoder
 from protocols.streams import Columns
 
 NAN = np.nan

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from methods import fusion
+from methods.families import fusion
 from methods.planted import planted, split
 from tests.methods.at_attn.equations import Equations, awkward, each_patient
 from tests.methods.neural.helpers import auc, fitted, make, untrained, whole_batch

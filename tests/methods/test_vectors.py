@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -119,7 +117,7 @@ def test_the_progression_score_tracks_slow_atrophy_under_far_larger_anatomy(tmp_
     wobble = rng.normal(size=(len(years), 1, 1, 1)) * (lesion(size) + rng.normal(0, 0.2, size))
     scans = anatomy + 0.3 * wobble - 0.05 * years[:, None, None, None] * lesion(size)
     np.save(tmp_path / "scans.npy", (scans + rng.normal(0, 0.01, scans.shape)).astype(np.float16))
-    patients = replace(patients, mri=Volumes(tmp_path / "scans.npy", "", np.arange(len(years))))
+    patients = patients.with_streams(mri=Volumes(tmp_path / "scans.npy", "", np.arange(len(years))))
     train, new = patients.take(np.arange(80)), patients.take(np.arange(80, 120))
     score = ScanSummary.fit(train.mri, train, None)(new.mri, new, None)[:, 0]
     np.testing.assert_allclose(score[new.last] - score[new.first], new.months[new.last], atol=6)
@@ -137,7 +135,7 @@ def test_folds_that_share_a_cache_do_not_share_components(tmp_path):
 def test_a_cohort_without_a_stream_counts_as_never_scanned():
     vector = HistoryVector.fit(planted().patients)
     unscanned = planted(shape="no-scan").patients
-    np.testing.assert_array_equal(vector(replace(unscanned, mri=None)), vector(unscanned))
+    np.testing.assert_array_equal(vector(unscanned.with_streams(mri=None)), vector(unscanned))
 
 
 @given(st.floats(1, 1e7))

@@ -37,8 +37,10 @@ def cohort(**histories):
         slots=np.concatenate([np.arange(n) for n in counts]),
         scales=Columns(("score",), scale),
         static=Columns(("age",), np.full((len(ids), 1), 70.0)),
-        mri=Measures(("volume",), scale * 2, column("mri", bool)),
-        pet=Measures(("uptake",), scale * 3, column("pet", bool)),
+        streams={
+            "mri": Measures(("volume",), scale * 2, column("mri", bool)),
+            "pet": Measures(("uptake",), scale * 3, column("pet", bool)),
+        },
     )
     source = Source("made-up rows", "table")
     return Cohort(patients, column("diagnosis", int), column("scheduled"), CLASSES, source)

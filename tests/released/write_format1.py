@@ -8,11 +8,11 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
+from bench.imaging.phantom import simulated_volumes, write_volumes
 
 from bench import api
 from bench.datasets.simulation import simulate, write_simulation
 from bench.imaging.nifti import write_volume
-from bench.imaging.phantom import simulated_volumes, write_volumes
 from bench.imaging.preprocessing.batch import preprocess_scans
 from methods import registry
 

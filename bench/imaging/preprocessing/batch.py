@@ -14,14 +14,16 @@ from pydantic import TypeAdapter
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from bench.atomic import write_text
 from bench.imaging.manifest import MANIFEST, MODALITIES
 from bench.imaging.nifti import stamps
 from bench.imaging.preprocessing.choosing import choose, mri_for
 from bench.imaging.preprocessing.finding import find_scans
 from bench.imaging.preprocessing.report import PAGE, summary, write_report
 from bench.imaging.preprocessing.scan import WORK, Job, Outcome, Result, Scan
-from bench.pool import Failure, LocalPool
+from bench.parallel.guard import Failure
+from bench.parallel.pool import LocalPool
+from protocols.atomic import write_text
+from protocols.code import code_fingerprint
 from protocols.errors import InputError
 from protocols.hashing import fingerprint
 
@@ -30,10 +32,6 @@ MOST_DEFAULT_JOBS = 4
 WORKER = {"THP_MEM_ALLOC_ENABLE": "1", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": "1"}
 RESULT, OUTCOMES = TypeAdapter(Result), TypeAdapter(list[Outcome])
 SPARE = Result("left out", "Another scan of its visit is preferred")
-RECIPE = (
-    *("dicom", "geometry", "pet", "quality", "scan", "t1", "work"),
-    *("../nifti", "../space", "../template"),
-)
 
 
 def preprocess_scans(
@@ -88,7 +86,7 @@ class _Batch:
             scan = outcome.scan
             if outcome.result.status == "done" and scan.modality == "mri" and scan.patient:
                 self.mris[scan.patient].append(outcome)
-        code = [(Path(__file__).parent / f"{name}.py").read_text("utf-8") for name in RECIPE]
+        code = code_fingerprint(_work)
         self.recipe = fingerprint(code, [*map(version, ("dcm2niix", "deepbet", "SimpleITK"))])
 
     def run(self, visits: list[list[Scan]]) -> Iterator[list[Outcome]]:

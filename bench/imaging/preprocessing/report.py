@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 from jinja2 import Environment, StrictUndefined
 
-from bench.atomic import atomically, write_text
 from bench.imaging.manifest import write_manifest
 from bench.imaging.preprocessing.scan import LIMITS, Outcome
-from leaderboard.escape import plain, write_csv
+from leaderboard.text.escape import plain, write_csv
+from protocols.atomic import atomically, write_text
 
 PAGE, TABLE = "qc.html", "qc.csv"
 FACTS = (

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.atomic import atomically
 from bench.imaging.nifti import is_simulated, read_volume, write_volume
 from bench.imaging.preprocessing import quality
 from bench.imaging.preprocessing.dicom import read_series
@@ -14,6 +13,7 @@ from bench.imaging.preprocessing.pet import align_pet
 from bench.imaging.preprocessing.scan import LIMITS, Job, Result, Scan, Unusable
 from bench.imaging.preprocessing.t1 import align_t1
 from bench.imaging.space import grid_affine, z_scored
+from protocols.atomic import atomically
 from protocols.errors import InputError
 
 FEWEST_SLICES = 16

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from bench.commands.data import app
+from bench.cli.data import app
 from protocols.errors import InputError
 from tests.bench.datasets.made_up import ADNIMERGE, COHORT_TOML, VISITS, described, write
 

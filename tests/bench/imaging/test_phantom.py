@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from bench.imaging.attach import attach_volumes
-from bench.imaging.phantom import (
+from bench.imaging.simulation.phantom import (
     DRAWN_FROM,
     simulated_volumes,
     with_simulated_volumes,
@@ -53,7 +53,7 @@ def test_the_store_is_reused_without_the_template_but_not_for_other_scans(tmp_pa
 
     first = digest(SCANS, 0)
     assert len({first, digest(SCANS, 1), digest(SCANS.assign(severity=0.5), 0)}) == 3
-    monkeypatch.setitem(sys.modules, "bench.imaging.anatomy", None)
+    monkeypatch.setitem(sys.modules, "bench.imaging.simulation.anatomy", None)
     assert digest(SCANS, 0) == first
 
 

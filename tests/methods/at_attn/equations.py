@@ -124,4 +124,6 @@ def awkward(patients):
     """Some patients lose every scan or their first, and some return within a fortnight."""
     lost = (patients.owner % 5 == 0) | ((patients.owner % 5 == 1) & (patients.order == 0))
     mri = replace(patients.mri, available=patients.mri.available & ~lost)
-    return replace(patients, mri=mri, months=patients.months / np.where(patients.owner % 7, 1, 30))
+    return replace(
+        patients.with_streams(mri=mri), months=patients.months / np.where(patients.owner % 7, 1, 30)
+    )

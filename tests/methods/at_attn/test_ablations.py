@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from methods import at_attn
-from methods.at_attn import ATAttn
-from methods.at_attn.shuffle import shuffle_times
+from methods.families import at_attn
+from methods.families.at_attn import ATAttn
+from methods.families.at_attn.shuffle import shuffle_times
 from methods.planted import planted
 from tests.methods.neural.helpers import fitted, untrained
 
@@ -89,8 +89,8 @@ def test_shuffled_time_makes_every_order_equally_likely():
 
 
 def test_no_shortcut_shows_the_scales_only_through_the_scans():
-    without = replace(PATIENTS, mri=None)
-    changed = replace(reversed_values("scales"), mri=None)
+    without = PATIENTS.with_streams(mri=None)
+    changed = reversed_values("scales").with_streams(mri=None)
     assert notices(ATAttn, changed, without)
     assert not notices(at_attn.NoShortcut, changed, without)
     assert notices(at_attn.NoShortcut, reversed_values("scales"))
@@ -112,7 +112,7 @@ def test_clinical_only_is_the_full_network_with_every_scan_masked():
     full, clinical = untrained(ATAttn, DATA), untrained(at_attn.ClinicalOnly, DATA)
     loaded = clinical.model.network.load_state_dict(full.model.network.state_dict(), strict=False)
     assert not loaded.missing_keys
-    masked = replace(PATIENTS, mri=replace(PATIENTS.mri, available=~PATIENTS.mri.available))
+    masked = PATIENTS.with_streams(mri=replace(PATIENTS.mri, available=~PATIENTS.mri.available))
     np.testing.assert_allclose(clinical.predict_proba(PATIENTS), full.predict_proba(masked))
 
 

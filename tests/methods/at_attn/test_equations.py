@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from methods.at_attn import METHODS, ATAttn, Symmetric
-from methods.at_attn.attention import TimeBias
 from methods.contract import Context
+from methods.families.at_attn import METHODS, ATAttn, Symmetric
+from methods.families.at_attn.attention import TimeBias
 from methods.neural.batch import Sizes
 from methods.planted import planted
 from tests.methods.at_attn.equations import Equations, awkward, each_patient

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from methods.at_attn import METHODS as ATTENTION
-from methods.at_attn import ATAttn, ClinicalOnly
 from methods.contract import Context
-from methods.fusion import METHODS as FUSION
-from methods.fusion import ScaleOnly
-from methods.neural.embeddings import FoldFitted
+from methods.families.at_attn import METHODS as ATTENTION
+from methods.families.at_attn import ATAttn, ClinicalOnly
+from methods.families.fusion import METHODS as FUSION
+from methods.families.fusion import ScaleOnly
+from methods.neural.scans.embeddings import FoldFitted
 from methods.planted import planted
 from tests.methods.neural.helpers import auc, fitted
 

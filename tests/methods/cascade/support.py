@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from methods.cascade import METHODS
 from methods.contract import Context
+from methods.families.cascade import METHODS
 from methods.neural.batch import Batch, Sizes
-from methods.neural.seeding import seeded
+from methods.neural.training.seeding import seeded
 
 BY_NAME = {method.name: method for method in METHODS}
 SIZES = Sizes(classes=3, scales=2, static=1, mri=3, pet=2)

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy.linalg import expm
 
 from benchmarks.alignment import one_by_one
-from methods.cascade.alignment import Alignment, Dynamics
-from methods.cascade.series import Series
+from methods.families.cascade.alignment import Alignment, Dynamics
+from methods.families.cascade.series import Series
 from tests.methods.cascade.support import padded, scrambled
 
 MONTHS = [[0, 13.2, 22.5], [0], [0, 5.1, 7.9, 30.4], [11, 18]]

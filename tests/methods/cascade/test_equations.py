@@ -8,7 +8,7 @@ import torch
 from scipy.integrate import solve_ivp
 from scipy.special import erf, expit, softmax
 
-from methods.cascade.encoder import CHANNELS, MAP, MAP_WIDTH, ScanBranch, VisitEncoder
+from methods.families.cascade.encoder import CHANNELS, MAP, MAP_WIDTH, ScanBranch, VisitEncoder
 from tests.methods.cascade.support import SIZES, batch, network, scrambled
 
 MONTHS = [[0, 7.1, 12, 37.5], [0, 13.2], [0, 6]]

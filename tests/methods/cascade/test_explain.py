@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from methods.neural import model as neural_model
-from methods.neural.committee import MEMBER_TRAINING
 from methods.neural.model import Model
+from methods.neural.scans.cross_fit import MEMBER_TRAINING
 from methods.planted import lesion, planted, split
 from tests.methods.cascade.support import method
 
@@ -58,7 +58,7 @@ def test_a_map_is_the_slope_of_the_predicted_class(parts, tmp_path):
         store = np.array(patient.mri.open())
         store[patients.mri.rows[second]][voxel] += shift
         np.save(tmp_path / f"{shift}.npy", store)
-        moved = replace(patient, mri=replace(patient.mri, path=tmp_path / f"{shift}.npy"))
+        moved = patient.with_streams(mri=replace(patient.mri, path=tmp_path / f"{shift}.npy"))
         logs = np.log(model.predict_proba(moved)[0])
         return logs[called] - logs.mean()
 

@@ -6,8 +6,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from methods.cascade import METHODS
 from methods.contract import Context
+from methods.families.cascade import METHODS
 from methods.planted import planted, split
 from protocols.errors import InputError
 from protocols.metrics import score
@@ -171,14 +171,14 @@ def test_the_paper_encoder_takes_any_mix_of_streams(forms, tmp_path):
         "pet measures": {"pet": patients().pet},
         "two sizes": {"pet": patients(volumes=tmp_path, size=(20, 9, 8)).pet},
     }[forms]
-    data = replace(data, patients=replace(data.patients, **change))
+    data = replace(data, patients=data.patients.with_streams(**change))
     paper = BY_NAME["cascade_net"].preset("paper") | {"max_epochs": 1, "width": 16}
     model, test = fitted("cascade_net", data, **paper)
     expected = model.predict_proba(test.patients)
     for name in data.patients.streams:
         other = getattr(data.patients, name).take(np.arange(len(test.patients.months)))
         assert not np.allclose(
-            model.predict_proba(replace(test.patients, **{name: other})),
+            model.predict_proba(test.patients.with_streams(**{name: other})),
             expected,
             atol=1e-7,
             rtol=0,
@@ -209,6 +209,6 @@ def test_a_model_trained_on_a_gpu_predicts_the_same_on_a_cpu(name, tmp_path):
 
 def test_baseline_cnn_takes_the_first_scan_even_if_it_came_late():
     patients = planted(("mri",), streams=("mri",)).patients
-    late = replace(patients, mri=replace(patients.mri, available=patients.order >= 1))
+    late = patients.with_streams(mri=replace(patients.mri, available=patients.order >= 1))
     kept = method("baseline_cnn").view(late)
     np.testing.assert_array_equal(kept.months, late.months[late.first + (late.counts > 1)])

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from methods.at_attn import METHODS as ATTENTION
-from methods.at_attn import ATAttn
-from methods.fusion import METHODS as FUSION
+from methods.families.at_attn import METHODS as ATTENTION
+from methods.families.at_attn import ATAttn
+from methods.families.fusion import METHODS as FUSION
 from methods.neural import model
-from methods.neural.rows import Rows, Visits
+from methods.neural.packing import Rows, Visits
 from methods.planted import planted
 from tests.methods.neural.helpers import untrained, whole_batch
 
@@ -78,6 +78,8 @@ def test_predictions_and_explanations_do_not_depend_on_how_patients_are_batched(
 def test_a_blank_measure_keeps_its_value_from_the_last_scan_and_so_shows_no_change():
     one = DATA.patients.take(np.flatnonzero(DATA.patients.counts == 3)[:1])
     values = np.array([[6000, 1.0], [1, 1], [np.nan, 1.1]])
-    one = replace(one, mri=replace(one.mri, values=values, available=np.array([True, False, True])))
+    one = one.with_streams(
+        mri=replace(one.mri, values=values, available=np.array([True, False, True]))
+    )
     first, _, last = whole_batch(METHOD, one).mri[0]
     assert (first == last).tolist() == [True, False]

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
-from methods.at_attn import METHODS as ATTENTION
-from methods.at_attn import ATAttn
 from methods.contract import Context
-from methods.fusion import METHODS as FUSION
-from methods.neural import checkpoint, trainer
+from methods.families.at_attn import METHODS as ATTENTION
+from methods.families.at_attn import ATAttn
+from methods.families.fusion import METHODS as FUSION
+from methods.neural.training import checkpoint, trainer
 from methods.planted import planted, split
 from tests.methods.neural.helpers import Curve, auc, fitted, make
 

@@ -6,12 +6,13 @@ import pytest
 import torch
 from torch import nn
 
-from methods.at_attn import ATAttn, ClinicalOnly
 from methods.contract import Context
-from methods.fusion import ConcatFusion, ScaleOnly
+from methods.families.at_attn import ATAttn, ClinicalOnly
+from methods.families.fusion import ConcatFusion, ScaleOnly
 from methods.med3d.trunk import Med3D
-from methods.neural import embeddings, encoders, estimate
 from methods.neural.batch import read_scans
+from methods.neural.scans import embeddings, encoders
+from methods.neural.training import estimate
 from methods.planted import planted, split
 from protocols.errors import InputError
 from tests.methods.neural.helpers import fitted, make, untrained, whole_batch
@@ -64,7 +65,7 @@ def test_a_saved_model_predicts_on_new_scans_without_the_cache(parts, tmp_path, 
         planted(patients=10, seed=5, volumes=tmp_path).patients,
     )
     assert (loaded.predict_proba(new) == method.predict_proba(new)).all()
-    assert np.isfinite(loaded.predict_proba(replace(new, mri=None))).all()
+    assert np.isfinite(loaded.predict_proba(new.with_streams(mri=None))).all()
     with pytest.raises(InputError, match=r"volumes of 12x14x12.*volumes of 8x8x8"):
         loaded.predict_proba(planted(patients=4, volumes=tmp_path, size=(8, 8, 8)).patients)
     with pytest.raises(InputError, match="the measures mri_a, mri_b"):
@@ -99,11 +100,11 @@ def test_methods_share_one_encoder_a_fold_and_it_matters_not_who_fits_it(
 @pytest.mark.parametrize("method", [ClinicalOnly, ScaleOnly])
 def test_methods_without_imaging_open_no_scan_and_need_no_weights(method, parts, tmp_path):
     gone = replace(parts[0].patients.mri, path=tmp_path / "gone.npy")
-    train = replace(parts[0], patients=replace(parts[0].patients, mri=gone))
+    train = replace(parts[0], patients=parts[0].patients.with_streams(mri=gone))
     made = method(method.preset("paper") | {"max_epochs": 1, "width": 8}, Context())
     assert made.prepare(train.patients) == {}
     made.fit(train, train)
-    assert method.lacks(replace(train.patients, mri=None, pet=None)) is None
+    assert method.lacks(train.patients.with_streams(mri=None, pet=None)) is None
 
 
 def test_frozen_weights_are_shared_by_folds_and_saved_as_a_hash(few, med3d, tmp_path, monkeypatch):

@@ -6,13 +6,13 @@ import pytest
 import torch
 from torch import nn
 
-from methods.at_attn import ATAttn
 from methods.contract import Context
-from methods.neural import checkpoint
+from methods.families.at_attn import ATAttn
 from methods.neural.method import NeuralMethod
-from methods.neural.optimiser import AdamW, rate_factor
 from methods.neural.settings import TRAINING
-from methods.neural.trainer import Diverged, Problem, Trainer
+from methods.neural.training import checkpoint
+from methods.neural.training.optimiser import AdamW, rate_factor
+from methods.neural.training.trainer import Diverged, Problem, Trainer
 from methods.planted import planted, split
 from protocols.errors import InputError
 from protocols.metrics import score

@@ -7,13 +7,13 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from bench.commands import preprocess as command
+from bench.cli import preprocess as command
 from bench.datasets.simulation import simulate, write_simulation
 from bench.imaging.nifti import write_volume
-from bench.imaging.phantom import simulated_volumes
 from bench.imaging.preprocessing.batch import preprocess_scans
 from bench.imaging.preprocessing.report import write_report
 from bench.imaging.preprocessing.scan import Outcome, Result, Scan
+from bench.imaging.simulation.phantom import simulated_volumes
 from protocols.errors import InputError
 from tests.bench.clinic import bench
 from tests.bench.imaging.preprocessing.downloads import adni_file, adni_nifti

@@ -1,0 +1,82 @@
+"""`bench data`: see what is read, export it, or simulate it."""
+
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from protocols.errors import InputError
+
+app = typer.Typer(help="Check, export or simulate a cohort.", no_args_is_help=True)
+
+Data = Annotated[Path, typer.Argument(help="A table, a cohort.toml or a folder, as for --data.")]
+
+
+@app.command()
+def check(
+    path: Data,
+    protocol: Annotated[
+        str | None, typer.Option(help="A name or a .toml file. Default: staging of this cohort.")
+    ] = None,
+    images: Annotated[Path | None, typer.Option(help="The output of bench preprocess.")] = None,
+) -> None:
+    """Show what was read, and who was left out and why."""
+    from bench.datasets.read import read_study
+    from bench.datasets.summary import describe_cohort, describe_task, suited_protocol
+    from bench.imaging.attach import attach_volumes
+    from protocols.protocol import load_protocol
+    from protocols.task import make_task
+
+    chosen = load_protocol(protocol) if protocol else None
+    study = read_study(path)
+    with TemporaryDirectory() as cache:
+        # Every scan is opened, but only the smallest of copies is kept.
+        cohort = attach_volumes(study, images, Path(cache), (8, 8, 8))
+    print(*describe_cohort(cohort), "", sep="\n")
+    print(*describe_task(make_task(cohort, chosen or suited_protocol(cohort))), sep="\n")
+
+
+@app.command()
+def export(path: Data, out: Annotated[Path, typer.Option(help="The CSV file to write.")]) -> None:
+    """Write the cohort as it was read, one row a visit."""
+    from bench.datasets.export import export_study
+    from bench.datasets.summary import describe_cohort
+
+    print(*describe_cohort(export_study(path, out).cohort), f"Wrote {out}", sep="\n")
+
+
+@app.command()
+def simulate(
+    out: Annotated[Path, typer.Option(help="The folder to write into.")],
+    patients: Annotated[
+        int | None, typer.Option(help="People in the table. Default: 1,600; conversion: 650.")
+    ] = None,
+    seed: int = 0,
+    signal: Annotated[
+        str, typer.Option(help="The inputs that tell of the labels: all, none, mri or pet.")
+    ] = "all",
+    kind: Annotated[str, typer.Option(help="staging, or conversion (MCI patients).")] = "staging",
+    noise: Annotated[float, typer.Option(help="Scales the noise in tests and scans.")] = 1.0,
+    form: Annotated[str, typer.Option(help="adnimerge, raw or bids.")] = "adnimerge",
+    volumes: Annotated[
+        str | None, typer.Option(help="Also write scans of this size, such as 24x28x24.")
+    ] = None,
+) -> None:
+    """Write a simulated cohort in one of ADNI's formats."""
+    from bench.datasets import simulation
+
+    if volumes is not None and not re.fullmatch(r"\d{1,3}(x\d{1,3}){2}", volumes):
+        raise InputError(f"--volumes {volumes!r} is not three sizes. Write it as 24x28x24.")
+    cohort = simulation.simulate(kind, patients, seed, signal, noise)
+    options = f"--data {simulation.write_simulation(cohort, out, form)}"
+    if volumes:
+        from bench.imaging.simulation.phantom import write_volumes
+
+        x, y, z = map(int, volumes.split("x"))
+        write_volumes(cohort.scans, out / "images", (x, y, z), seed)
+        options += f" --images {out / 'images'}"
+    table = cohort.table
+    print(f"Wrote {table['RID'].nunique():,} simulated patients with {len(table):,} visits.")
+    print(f"Use them with {options}")

@@ -1,1 +1,0 @@
-"""The commands of `bench`. They import heavy libraries only when they run."""

@@ -1,0 +1,1 @@
+"""`bench predict` and `bench import`: new patients, and predictions made elsewhere."""

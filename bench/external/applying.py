@@ -1,0 +1,36 @@
+"""A worker's jobs other than training: applying a saved fold model, and checking a method."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bench.run.fitting import build, probabilities
+from methods import registry
+from methods.contract import Context, Settings
+from protocols.patients import Patients
+
+
+@dataclass(frozen=True)
+class Application:
+    name: str
+    position: int
+    locator: str
+    settings: Settings
+    folder: Path
+    n_classes: int
+    device: str
+    cache: Path
+
+
+def apply(job: Application, parts: list[Patients]) -> list[np.ndarray]:
+    context = Context(device=job.device, cache=job.cache)
+    method = build(registry.load(job.locator), job.settings, context)
+    method.load(job.folder)
+    return [probabilities(method, patients, job.n_classes) for patients in parts]
+
+
+def check(locator: str, _: None) -> list[tuple[str, bool, str]]:
+    from methods.conformance import check_method
+
+    return [(c.name, c.passed, c.message) for c in check_method(registry.load(locator))]

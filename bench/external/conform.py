@@ -1,0 +1,127 @@
+"""Converting a new cohort to the inputs that a run's models expect."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from bench.datasets.read import read_study
+from bench.external.unit_check import refuse_other_units
+from bench.imaging.attach import attach_volumes
+from bench.run.cohort import baselines
+from bench.store.records import Roster, Schema
+from protocols.cohort import UNDIAGNOSED, Cohort
+from protocols.errors import InputError, some_of
+from protocols.patients import Patients
+from protocols.protocol import Protocol
+from protocols.streams import Columns, Measures, Stream, Volumes
+from protocols.task import Task, make_task, select_inputs
+
+
+@dataclass(frozen=True)
+class NewCohort:
+    data: Path
+    images: Path | None
+    different_people: bool
+    same_units: bool
+
+    @property
+    def declarations(self) -> list[str]:
+        """The checks that the user waived, as notes for the report."""
+        ids = "Ids shared with the training cohort were declared to be other people."
+        units = "The units were declared to be the training cohort's, and not checked."
+        return [ids] * self.different_people + [units] * self.same_units
+
+
+def read_new_cohort(
+    new: NewCohort, roster: Roster, protocol: Protocol, scratch: Path
+) -> tuple[Cohort, Patients, Task | None]:
+    """The cohort, the patients who fit the protocol, and its task if they have two outcomes."""
+    schema = roster.inputs
+    columns = {"scales": schema.scales, "static": schema.static}
+    protocol = protocol.model_copy(update=columns | {"balance": False, "max_per_class": None})
+    if new.images and not schema.volumes:
+        raise InputError("The run's models used no volumes, so leave out --images.")
+    study = read_study(new.data, need_diagnoses=False)
+    shape = next(iter(schema.volumes.values()), None)
+    cohort = attach_volumes(study, new.images, scratch, shape) if shape else study.cohort
+    cohort = _conform(cohort, schema)
+    inputs, funnel = select_inputs(cohort, protocol)
+    if not len(inputs):
+        steps = "; ".join(f"{step.label}: {step.patients}" for step in funnel.steps)
+        raise InputError(f"No patient of {new.data} is left under {protocol.name} ({steps}).")
+    _refuse_known_patients(inputs, roster, new.different_people)
+    if not new.same_units:
+        refuse_other_units(inputs, roster.spreads)
+    task = make_task(cohort, protocol) if (cohort.diagnoses != UNDIAGNOSED).any() else None
+    return cohort, inputs, task if task and len(np.unique(task.data.labels)) > 1 else None
+
+
+def _conform(cohort: Cohort, schema: Schema) -> Cohort:
+    """The cohort with the training run's classes and streams. The protocol picks the columns."""
+    if (cohort.diagnoses == UNDIAGNOSED).all():
+        cohort = replace(cohort, classes=schema.cohort_classes)
+    elif not set(cohort.classes) <= set(schema.cohort_classes):
+        raise InputError(
+            f"The run has the diagnoses {', '.join(schema.cohort_classes)}, but the new cohort "
+            f"has {', '.join(cohort.classes)}. Describe it with the same classes, or with none."
+        )
+    recode = np.array([*map(schema.cohort_classes.index, cohort.classes), UNDIAGNOSED])
+    streams = {name: _stream(name, cohort.patients, schema) for name in ("mri", "pet")}
+    notes = _unknown_categories(cohort.patients.static, schema)
+    return replace(
+        cohort.with_notes(*notes),
+        patients=cohort.patients.with_streams(**streams),
+        diagnoses=recode[cohort.diagnoses],
+        classes=schema.cohort_classes,
+    )
+
+
+def _refuse_known_patients(patients: Patients, roster: Roster, different_people: bool) -> None:
+    known = [patient for patient in patients.ids.tolist() if patient in roster.baselines]
+    remedy = "Remove them. If the two studies only share their numbering, add --different-people."
+    if different_people:
+        records = baselines(patients)
+        known = [patient for patient in known if records[patient] == roster.baselines[patient]]
+        remedy = "Their first visits are identical too, so remove them."
+    if known:
+        raise InputError(
+            f"The run's models have seen {len(known)} of these patients: {some_of(known)}. {remedy}"
+        )
+
+
+def _stream(name: str, patients: Patients, schema: Schema) -> Stream | None:
+    stream, label = patients.streams.get(name), name.upper()
+    if name in schema.volumes:
+        if isinstance(stream, Volumes) and stream.shape != schema.volumes[name]:
+            raise InputError(
+                f"The run used {label} volumes of shape {schema.volumes[name]}, but the new ones "
+                f"have {stream.shape}. Preprocess both cohorts alike."
+            )
+        return stream if isinstance(stream, Volumes) else None
+    if name not in schema.measures or not isinstance(stream, Measures):
+        return None
+    wanted = schema.measures[name]
+    if missing := [measure for measure in wanted if measure not in stream.names]:
+        raise InputError(
+            f"The run's models need the {label} measures {', '.join(missing)}, "
+            "which the new data lacks. Add them under those names."
+        )
+    values = stream.values[:, [stream.names.index(measure) for measure in wanted]]
+    return Measures(wanted, values, stream.available & ~np.isnan(values).all(axis=1))
+
+
+def _unknown_categories(static: Columns, schema: Schema) -> list[str]:
+    notes = []
+    for name in set(schema.static) & set(static.names):
+        if np.isnan(static.select([name]).values).all():
+            continue
+        ours, theirs = schema.levels.get(name, ()), static.levels.get(name, ())
+        if (ours or theirs) and not set(ours) & set(theirs):
+            raise InputError(
+                f"Column {name} held {some_of(ours) or 'numbers'} in training, but holds "
+                f"{some_of(theirs) or 'numbers'} in the new data. Code it the same way."
+            )
+        if unknown := set(theirs) - set(ours):
+            notes.append(f"{len(unknown)} categories of {name} were not seen in training.")
+    return sorted(notes)

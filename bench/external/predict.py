@@ -1,0 +1,213 @@
+"""Applying a run's saved fold models and thresholds to another cohort."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from rich.console import Console
+
+from bench.external.applying import Application, apply
+from bench.external.conform import NewCohort, read_new_cohort
+from bench.options import Compute
+from bench.parallel.guard import Failure
+from bench.parallel.pool import open_pool
+from bench.run.cohort import describe_cohort, traits
+from bench.run.merge import older_code
+from bench.run.schedule import by_pool, outcomes, progress_bar
+from bench.store.load import LoadedRun, stack
+from bench.store.migrations import format1_user_code
+from bench.store.records import UnitRecord
+from leaderboard.predictions import Part, Predictions
+from leaderboard.results import TUNED, Results, Run
+from methods import registry
+from protocols.code import CodeReader
+from protocols.cohort import Cohort
+from protocols.errors import InputError
+from protocols.metrics import pick_threshold, predicted_class
+from protocols.patients import Patients
+from protocols.task import Task
+
+# For each row and fold, the probabilities of each set of patients.
+Answers = dict[str, list[list[np.ndarray]]]
+
+
+@dataclass(frozen=True)
+class Applied:
+    """The table of predictions and, if the cohort has outcomes, the external validation."""
+
+    table: pd.DataFrame
+    validation: Results | None
+    skipped: dict[str, str]
+    failed: dict[str, str]
+
+
+def predict(
+    loaded: LoadedRun,
+    new: NewCohort,
+    methods: list[str],
+    reference: str | None,
+    compute: Compute,
+    console: Console,
+) -> Applied:
+    roster, protocol = loaded.folder.read_roster(), loaded.run.protocol
+    chosen, skipped = _choose_rows(loaded, methods)
+    if reference not in (None, *chosen):
+        raise InputError(f"--reference {reference} is not among {', '.join(chosen)}.")
+    with TemporaryDirectory(prefix="bench-") as scratch:
+        cohort, inputs, task = read_new_cohort(new, roster, protocol, Path(scratch))
+        for name, entry in list(chosen.items()):
+            if reason := entry.method.lacks(inputs):
+                skipped[name] = reason + (" as volumes (--images)" if roster.inputs.volumes else "")
+                del chosen[name]
+        if not chosen:
+            reasons = "; ".join(f"{name} {why}" for name, why in skipped.items())
+            raise InputError(f"None of the run's methods can predict here: {reasons}.")
+        notes = [
+            *older_code({name: loaded.record.rows[name] for name in chosen}),
+            *new.declarations,
+        ]
+        console.print(f"{len(inputs)} of {len(cohort.patients)} patients fit {protocol.name}.")
+        for note in (*cohort.source.notes, *notes):
+            console.print(note)
+        parts = [inputs, *([task.data.patients] if task else [])]
+        answers, failed = _apply_all(loaded, chosen, parts, Path(scratch), compute, console)
+        validation = None
+        if task:
+            absent = {"skipped": skipped, "failed": {n: f.kind for n, f in failed.items()}}
+            run = _external_run(loaded.run, cohort, task, list(answers), absent, reference, notes)
+            validation = _validation(loaded, run, answers, task)
+    table = _table(loaded, answers, inputs, loaded.run.simulated or cohort.source.simulated)
+    return Applied(table, validation, skipped, {n: f.message for n, f in failed.items()})
+
+
+def _choose_rows(
+    loaded: LoadedRun, methods: list[str]
+) -> tuple[dict[str, registry.Entry], dict[str, str]]:
+    """Code comes only from what is installed or named by the user, never from the run folder."""
+    rows, reader = {name: loaded.record.rows[name] for name in loaded.units}, CodeReader()
+    exact = [name for name in methods if name.endswith(TUNED) and name in rows]
+    named = [rows[name].method for name in exact if rows[name].method in registry.registered()]
+    others = [name for name in methods if name not in exact]
+    entries = {entry.method.name: entry for entry in registry.select(others + named)}
+    whole = {entry.method.name for entry in registry.select(others)} if others else set()
+    if absent := [name for name in others if name in entries and name not in rows]:
+        raise InputError(f"The run has no finished {', '.join(absent)}. It has {', '.join(rows)}.")
+
+    chosen, skipped = {}, {}
+    for name, row in rows.items():
+        if name not in exact and row.method not in whole and "all" not in methods:
+            continue
+        entry = entries.get(row.method)
+        if row.imported:
+            skipped[name] = "was imported, so the run holds no model"
+        elif entry is None:
+            skipped[name] = "is your own; name it, as in --methods all,file.py:Class"
+        elif row.user_code not in (
+            "",
+            reader.reach(entry.method).user_fingerprint,
+            format1_user_code(entry.method),
+        ):
+            skipped[name] = "was trained with other code; run it again, or restore that code"
+        else:
+            chosen[name] = entry
+    return chosen, skipped
+
+
+def _apply_all(
+    loaded: LoadedRun,
+    chosen: dict[str, registry.Entry],
+    parts: list[Patients],
+    scratch: Path,
+    compute: Compute,
+    console: Console,
+) -> tuple[Answers, dict[str, Failure]]:
+    jobs = [
+        Application(
+            name=name,
+            position=position,
+            locator=entry.locator,
+            settings=unit.settings,
+            folder=loaded.folder.unit(loaded.record.rows[name], unit.repeat, unit.fold) / "model",
+            n_classes=len(loaded.run.classes),
+            device=compute.device,
+            cache=scratch,
+        )
+        for name, entry in chosen.items()
+        for position, unit in enumerate(loaded.units[name])
+    ]
+    done, failed = {}, {}
+    with progress_bar(console) as bar:
+        progress = bar.add_task("Predicting", total=len(jobs))
+        for uses_torch, phase in by_pool(jobs, lambda job: chosen[job.name].method.uses_torch):
+            with open_pool(compute, parts, uses_torch) as pool:
+                for job, outcome in outcomes(pool, apply, phase):
+                    if isinstance(outcome, Failure):
+                        failed[job.name] = outcome
+                    done[job.name, job.position] = outcome
+                    bar.advance(progress)
+    answers = {
+        name: [done[name, position] for position in range(len(loaded.units[name]))]
+        for name in chosen
+        if name not in failed
+    }
+    return answers, failed
+
+
+def _table(
+    loaded: LoadedRun, answers: Answers, patients: Patients, simulated: bool
+) -> pd.DataFrame:
+    """A row per method and patient: the mean of the fold models, and the share of them that reach
+    their own threshold for 90% specificity."""
+    classes, focus = loaded.run.classes, loaded.run.classes.index(loaded.run.focus)
+    tables = []
+    for name, folds in answers.items():
+        proba = np.array([parts[0] for parts in folds])
+        thresholds = np.array([[_threshold(unit, focus)] for unit in loaded.units[name]])
+        mean = proba.mean(axis=0)
+        columns = {"method": name, "patient": patients.ids}
+        columns |= {f"p_{label}": mean[:, c] for c, label in enumerate(classes)}
+        columns["predicted"] = np.array(classes)[predicted_class(mean)]
+        columns["share_flagged"] = (proba[:, :, focus] >= thresholds).mean(axis=0)
+        tables.append(pd.DataFrame(columns | {"simulated": simulated}))
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def _threshold(unit: UnitRecord, focus: int) -> float:
+    scores, labels = np.array(unit.validation.proba), np.array(unit.validation.labels)
+    return pick_threshold(scores[:, focus], labels == focus)
+
+
+def _external_run(
+    trained: Run,
+    cohort: Cohort,
+    task: Task,
+    methods: list[str],
+    absent: dict[str, dict[str, str]],
+    reference: str | None,
+    notes: list[str],
+) -> Run:
+    """The training run's design, with the new cohort's patients."""
+    requested = [*methods, *absent["failed"], *absent["skipped"]]
+    origin = f"The models were trained on {trained.source.name} (imaging: {trained.imaging})."
+    changes = {
+        "external": True,
+        "simulated": trained.simulated or cohort.source.simulated,
+        "rows": {name: trained.rows[name] for name in methods},
+        "reference": reference
+        or (trained.reference if trained.reference in requested else requested[0]),
+        "notes": [origin, *notes],
+    }
+    return Run.model_validate(dict(trained) | describe_cohort(cohort, task) | absent | changes)
+
+
+def _validation(loaded: LoadedRun, run: Run, answers: Answers, task: Task) -> Results:
+    """Every fold model is tested on the whole new cohort, at its own validation threshold."""
+    data, methods, parts = task.data, list(answers), {}
+    for position, units in enumerate(zip(*(loaded.units[name] for name in methods), strict=True)):
+        proba = np.array([answers[name][position][1] for name in methods])
+        test = Part(data.patients.ids, data.labels, proba)
+        parts[units[0].repeat, units[0].fold] = stack([unit.validation for unit in units]), test
+    predictions = Predictions.of(methods, parts)
+    return Results(run, predictions, *loaded.training(methods), pd.DataFrame(traits(task)))

@@ -1,0 +1,1 @@
+"""Simulated MRI and PET volumes."""

@@ -1,0 +1,43 @@
+"""The memory-mapped store behind `Volumes`: written once, one scan at a time."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from protocols.atomic import atomically, write_text
+from protocols.streams import Volumes
+
+DTYPE = np.dtype("<f2")
+
+
+def stored(
+    cache: Path, key: str, visits: np.ndarray, scans: Callable[[], Iterable[np.ndarray]]
+) -> Volumes:
+    """The stream whose masked `visits` have `scans()`, in order. `key` must cover their content."""
+    path = (cache / f"volumes-{key}.npy").absolute()
+    digest = path.with_suffix(".sha256")
+    cache.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if not (path.exists() and digest.exists()):
+            with atomically(path) as draft:
+                write_text(digest, _write(draft, int(visits.sum()), scans()))
+    return Volumes(path, digest.read_text(), np.where(visits, np.cumsum(visits) - 1, -1))
+
+
+def _write(path: Path, count: int, scans: Iterable[np.ndarray]) -> str:
+    scans = iter(scans)
+    first = next(scans)
+    shape = (count, *first.shape)
+    digest = hashlib.sha256(repr(shape).encode())
+    with path.open("wb") as file:
+        header = {"descr": DTYPE.str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        for scan in chain([first], scans):
+            content = scan.astype(DTYPE).tobytes()
+            digest.update(content)
+            file.write(content)
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""`bench run` and `bench tune`: from a request to fitted models in the run folder."""

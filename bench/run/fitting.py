@@ -1,0 +1,61 @@
+"""Fitting a method and asking it for probabilities, inside a worker."""
+
+import random
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from methods.contract import Context, Method, Settings
+from protocols.patients import Patients
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What a worker needs to fit the row `name`.
+
+    Tuning leaves the `pinned` settings alone. `study` keys the trials, whatever their number.
+    """
+
+    name: str
+    locator: str
+    code: str
+    uses_torch: bool
+    settings: Settings
+    pinned: tuple[str, ...] = ()
+    trials: int = 0
+    study: str = ""
+
+
+def build(method: type[Method], settings: Settings, context: Context) -> Method:
+    """A fresh method. Global generators are seeded too, since users' code may draw from them."""
+    random.seed(context.seed)
+    np.random.seed(context.seed)
+    device = "cpu"
+    if method.uses_torch:
+        import torch
+
+        torch.set_num_threads(1)
+        torch.manual_seed(context.seed)
+        device = context.device
+        if device == "auto":
+            device = "cuda" if torch.cuda.is_available() else "cpu"
+    else:
+        # Imported now, so that the import does not count as the first method's fit time.
+        import sklearn.ensemble  # noqa: F401
+    return method(dict(settings), replace(context, device=device))
+
+
+def probabilities(method: Method, patients: Patients, n_classes: int) -> np.ndarray:
+    proba = np.asarray(method.predict_proba(patients), dtype=np.float64)
+    if proba.shape != (len(patients), n_classes):
+        raise ValueError(
+            f"predict_proba gave shape {proba.shape} for {len(patients)} patients "
+            f"and {n_classes} classes"
+        )
+    if not are_probabilities(proba).all():
+        raise ArithmeticError("predict_proba gave rows that are not probabilities summing to 1")
+    return proba / proba.sum(axis=1, keepdims=True)
+
+
+def are_probabilities(rows: np.ndarray, tolerance: float = 1e-3) -> np.ndarray:
+    return (rows >= 0).all(axis=1) & (np.abs(rows.sum(axis=1) - 1) <= tolerance)

@@ -1,0 +1,90 @@
+"""Joining a new command's rows to those that its folder already has."""
+
+from bench.run.plan import Plan
+from bench.store.fingerprints import fold_fingerprint
+from bench.store.folder import RunFolder
+from bench.store.records import RowRecord, RunRecord
+from methods import registry
+from protocols.code import CodeReader
+from protocols.errors import InputError, some_of
+from protocols.folds import make_folds
+from protocols.task import Task
+
+
+def check_same_study(earlier: RunRecord, run: RunRecord, task: Task, folder: RunFolder) -> None:
+    protocol = task.protocol
+    folds = make_folds(
+        task.data, run.seed, earlier.repeats, protocol.folds, protocol.validation_share
+    )
+    if (earlier.data_fingerprint, earlier.simulated) != (run.data_fingerprint, run.simulated):
+        what = (
+            f"another cohort ({earlier.source.name}, {sum(earlier.class_counts)} patients under "
+            f"{earlier.protocol.name}, imaging: {earlier.imaging})"
+        )
+    elif (earlier.seed, earlier.fold_fingerprint) != (run.seed, fold_fingerprint(folds)):
+        what = f"other folds ({earlier.protocol.folds}, from seed {earlier.seed})"
+    else:
+        return
+    raise InputError(f"{folder.root} holds a run on {what}. Choose another --out.")
+
+
+def merge(run: RunRecord, earlier: RunRecord | None, plan: Plan) -> None:
+    """Keep the folder's earlier rows, except those that this plan replaces."""
+    if earlier:
+        run.rows, run.chosen_reference = dict(earlier.rows), earlier.chosen_reference
+        run.skipped = {name: why for name, why in earlier.skipped.items() if name not in plan.rows}
+        run.failed = {name: why for name, why in earlier.failed.items() if name not in plan.rows}
+    rows = run.rows | plan.rows
+    run.skipped |= plan.skipped
+    for name, row in rows.items():
+        if row.trials and row.facts["objective"] != run.protocol.primary_metric:
+            run.skipped[name] = "was tuned for another metric; tune it again"
+        elif row.code != rows.get(row.method, row).code:
+            run.skipped[name] = "was tuned with other code; tune it again"
+
+    # A tuned row follows its untuned one, and users' methods come in order of arrival.
+    order = list(dict.fromkeys([*registry.built_in(), *(row.method for row in rows.values())]))
+    kept = sorted(set(rows) - set(run.skipped), key=lambda n: (order.index(rows[n].method), n))
+    run.rows = {name: rows[name] for name in kept}
+    if not run.rows:
+        reasons = "; ".join(f"{name} {why}" for name, why in plan.skipped.items())
+        raise InputError(f"None of the methods can run on this data: {reasons}.")
+    run.notes = older_code({name: run.rows[name] for name in kept if name not in plan.rows})
+
+
+def older_code(rows: dict[str, RowRecord]) -> list[str]:
+    """A note on the built-in methods that have changed since these rows were fitted."""
+    methods, reader = registry.built_in(), CodeReader()
+    changed = [
+        name
+        for name, row in rows.items()
+        if row.method in methods and row.code != reader.reach(methods[row.method]).fingerprint
+    ]
+    return [f"Fitted by another version of the code: {some_of(changed, 40)}."] if changed else []
+
+
+def merge_environments(run: RunRecord, earlier: RunRecord, fits_more: bool) -> None:
+    """Versions and hardware list everything that has fitted in this folder."""
+
+    def joined(old: str, new: str) -> str:
+        parts = [*old.split("; "), *([new] if fits_more else [])]
+        return "; ".join(filter(None, dict.fromkeys(parts)))
+
+    run.hardware = joined(earlier.hardware, run.hardware)
+    run.versions = earlier.versions | {
+        name: joined(earlier.versions.get(name, ""), new) for name, new in run.versions.items()
+    }
+
+
+def set_reference(run: RunRecord, wanted: str | None) -> None:
+    """The user's choice, else the protocol's, else the first row: never by score."""
+    names, by_protocol = [*run.rows, *run.failed], run.protocol.reference
+    if wanted is not None and wanted not in names:
+        why = f" ({run.skipped[wanted]})" if wanted in run.skipped else ""
+        raise InputError(
+            f"--reference {wanted} is not in this run{why}. It has {', '.join(names)}."
+        )
+    run.chosen_reference = wanted or run.chosen_reference
+    if not run.chosen_reference and by_protocol not in (None, *names, *registry.registered()):
+        raise InputError(f"The protocol's reference {by_protocol!r} is no method in this run.")
+    run.reference = run.chosen_reference or (by_protocol if by_protocol in names else names[0])

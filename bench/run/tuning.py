@@ -1,0 +1,159 @@
+"""One Optuna study: a method in one outer fold. It never sees the fold's test patients."""
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna import distributions as spaces
+
+from bench.run.fitting import Recipe, build, probabilities
+from bench.store.records import Trial
+from methods.contract import Context, Method, Range, Settings
+from protocols.atomic import write_text
+from protocols.folds import Fold, make_folds
+from protocols.hashing import derive_seed
+from protocols.metrics import score
+from protocols.patients import Labelled
+
+Distributions = dict[str, spaces.BaseDistribution]
+
+# With fewer validation patients than this, the best of many trials is mostly luck.
+SMALL_VALIDATION = 100
+INNER_FOLDS = 3
+RANDOM_TRIALS = 8
+
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+
+
+def distributions(method: type[Method], pinned: tuple[str, ...] = ()) -> Distributions:
+    def translate(entry: Range | tuple[Any, ...]) -> spaces.BaseDistribution:
+        if not isinstance(entry, Range):
+            return spaces.CategoricalDistribution(entry)
+        if isinstance(entry.low, int) and isinstance(entry.high, int):
+            return spaces.IntDistribution(entry.low, entry.high, log=entry.log)
+        return spaces.FloatDistribution(entry.low, entry.high, log=entry.log)
+
+    return {name: translate(entry) for name, entry in method.space.items() if name not in pinned}
+
+
+def frozen(trial: Trial, space: Distributions) -> optuna.trial.FrozenTrial:
+    return optuna.trial.create_trial(
+        state=optuna.trial.TrialState[trial.state],
+        value=trial.value,
+        params=trial.params,
+        distributions={name: space[name] for name in trial.params},
+        intermediate_values=dict(enumerate(trial.curve)),
+        user_attrs={"seconds": trial.seconds},
+    )
+
+
+def fits_per_trial(train: Labelled, validation: Labelled) -> int:
+    sizes = np.bincount(np.concatenate([train.labels, validation.labels]))
+    return INNER_FOLDS if len(validation) < SMALL_VALIDATION and sizes.min() >= 5 else 1
+
+
+@dataclass(frozen=True)
+class Search:
+    """Each finished trial is a file, and each suggestion depends only on the seed and the trials
+    before it. So a resumed or extended study goes on exactly as an uninterrupted one would."""
+
+    method: type[Method]
+    recipe: Recipe
+    context: Context
+    metric: str
+    folder: Path
+
+    @cached_property
+    def space(self) -> Distributions:
+        return distributions(self.method, self.recipe.pinned)
+
+    def space_as_json(self) -> dict[str, str]:
+        return {name: spaces.distribution_to_json(d) for name, d in self.space.items()}
+
+    def run(self, development: Labelled, n_train: int) -> list[Trial]:
+        """`development` is the fold's `n_train` training patients, then its validation patients."""
+        train, validation = np.split(np.arange(len(development)), [n_train])
+        inner = []
+        if fits_per_trial(development.take(train), development.take(validation)) > 1:
+            inner = make_folds(development, self.context.shared_seed, folds=INNER_FOLDS)
+        folds = inner or [Fold(0, 0, train, validation, validation)]
+
+        trials: list[Trial] = []
+        history = optuna.create_study(direction="maximize")
+        for number in range(self.recipe.trials):
+            path = self.folder / f"{number:05}.json"
+            if not path.exists():
+                trial = self._try(number, history, development, folds)
+                write_text(path, trial.model_dump_json())
+            trials.append(Trial.model_validate_json(path.read_bytes()))
+            history.add_trial(frozen(trials[-1], self.space))
+        return trials
+
+    def best_settings(self, trials: list[Trial]) -> Settings:
+        """Of equal trials the earliest wins, so the defaults stay unless something beats them."""
+        best = max((t for t in trials if t.state == "COMPLETE"), key=lambda t: t.value or 0)
+        return self.recipe.settings | best.params
+
+    def _try(
+        self, number: int, history: optuna.Study, development: Labelled, folds: list[Fold]
+    ) -> Trial:
+        seed = derive_seed(self.context.seed, number)
+        study = optuna.create_study(
+            direction="maximize",
+            sampler=optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed),
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=2, n_warmup_steps=3),
+        )
+        study.add_trials(history.get_trials(deepcopy=False))
+        live = study.ask(self.space if number else {})
+        params = live.params if number else self._defaults_in_space()
+        trial = Trial(number=number, state="COMPLETE", params=params)
+
+        def report(_: int, metrics: Mapping[str, float]) -> None:
+            if "validation_loss" in metrics:
+                trial.curve.append(max([-float(metrics["validation_loss"]), *trial.curve[-1:]]))
+                live.report(trial.curve[-1], len(trial.curve) - 1)
+                if live.should_prune():
+                    raise optuna.TrialPruned
+
+        started = time.perf_counter()
+        try:
+            context = replace(self.context, report=report)
+            trial.value = float(np.mean(list(self._scores(trial, context, development, folds))))
+        except optuna.TrialPruned:
+            trial.state = "PRUNED"
+        except ArithmeticError:
+            # Divergence fails this trial only. Any other error fails the unit.
+            if number == 0:
+                raise
+            trial.state = "FAIL"
+        trial.seconds = time.perf_counter() - started
+        return trial
+
+    def _scores(
+        self, trial: Trial, context: Context, development: Labelled, folds: list[Fold]
+    ) -> Iterator[float]:
+        for fold in folds:
+            if self.context.checkpoint:
+                checkpoint = self.context.checkpoint / f"trial{trial.number}-{fold.number}"
+                checkpoint.mkdir(exist_ok=True)
+                context = replace(context, checkpoint=checkpoint)
+            method = build(self.method, self.recipe.settings | trial.params, context)
+            method.fit(development.take(fold.train), development.take(fold.validation))
+            scored = development.take(fold.test)
+            proba = probabilities(method, scored.patients, len(scored.classes))
+            yield score(scored.labels, proba)[self.metric]
+            context = self.context  # only the first inner fold's curve prunes
+
+    def _defaults_in_space(self) -> Settings:
+        def fits(value: Any, entry: Range | tuple[Any, ...]) -> bool:
+            if isinstance(entry, Range):
+                return isinstance(value, int | float) and entry.low <= value <= entry.high
+            return value in entry
+
+        settings = self.recipe.settings.items()
+        return {k: v for k, v in settings if k in self.space and fits(v, self.method.space[k])}

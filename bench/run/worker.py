@@ -1,0 +1,135 @@
+"""One unit of work: a row of the leaderboard in one fold. Everything here runs in a worker."""
+
+import shutil
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from safetensors.numpy import save_file
+
+from bench.run.fitting import Recipe, build, probabilities
+from bench.store.records import PartRecord, Trial, UnitRecord
+from methods import registry
+from methods.contract import Context, Method
+from methods.storage import cache
+from protocols.atomic import atomically, remove_leftovers
+from protocols.code import code_fingerprint
+from protocols.folds import Fold
+from protocols.hashing import derive_seed
+from protocols.patients import Labelled
+
+
+@dataclass(frozen=True)
+class Unit:
+    recipe: Recipe
+    fold: Fold
+    seed: int
+    metric: str
+    device: str
+    folder: Path
+    trials_folder: Path
+    cache: Path
+
+    @property
+    def scratch(self) -> Path:
+        return self.cache / "checkpoints" / f"{self.folder.parent.name}-{self.folder.name}"
+
+    @property
+    def context(self) -> Context:
+        place = self.seed, self.fold.repeat, self.fold.number
+        return Context(
+            # The same for all methods, so that an ablation and its full model share their seed.
+            seed=derive_seed(*place, "fit"),
+            shared_seed=derive_seed(*place),
+            device=self.device,
+            cache=self.cache / "shared",
+            checkpoint=self.scratch,
+        )
+
+
+def execute(unit: Unit, data: Labelled) -> None:
+    """Tune if asked, fit, predict, and store the result with the model."""
+    if not unit.cache.is_dir():
+        raise FileNotFoundError(f"this worker cannot see {unit.cache}; put --out on a shared disk")
+    unit.scratch.parent.mkdir(exist_ok=True)
+    # A cluster's worker can outlive the command that gave it this same unit.
+    with FileLock(unit.scratch.with_suffix(".lock")):
+        if not unit.folder.exists():
+            unit.scratch.mkdir(exist_ok=True)
+            remove_leftovers(unit.folder)
+            _execute(unit, data)
+        shutil.rmtree(unit.scratch, ignore_errors=True)
+
+
+def estimate(unit: Unit, data: Labelled) -> dict[str, float]:
+    """`Method.estimate_seconds` for the whole unit, trials included."""
+    train, validation, _ = unit.fold.split(data)
+    method = build(_load(unit.recipe), unit.recipe.settings, replace(unit.context, checkpoint=None))
+    seconds = method.estimate_seconds(train, validation)
+    if unit.recipe.trials and "fit" in seconds:
+        from bench.run.tuning import fits_per_trial
+
+        seconds["fit"] *= 1 + unit.recipe.trials * fits_per_trial(train, validation)
+    return seconds
+
+
+def _execute(unit: Unit, data: Labelled) -> None:
+    recipe, method_class = unit.recipe, _load(unit.recipe)
+    train, validation, test = unit.fold.split(data)
+    settings, space = recipe.settings, {}
+    trials: list[Trial] = []
+    if recipe.trials:
+        from bench.run.tuning import Search
+
+        development = data.take(np.concatenate([unit.fold.train, unit.fold.validation]))
+        study = Search(method_class, recipe, unit.context, unit.metric, unit.trials_folder)
+        trials = study.run(development, len(train))
+        settings, space = study.best_settings(trials), study.space_as_json()
+
+    curve: list[tuple[int, str, float]] = []
+
+    def report(step: int, metrics: Mapping[str, float]) -> None:
+        curve.extend((int(step), name, float(value)) for name, value in metrics.items())
+
+    method = build(method_class, settings, replace(unit.context, report=report))
+    started = cache.own_clock()
+    method.fit(train, validation)
+    fit_seconds = cache.own_clock() - started
+
+    def predict(positions: np.ndarray) -> PartRecord:
+        part = data.take(positions)  # afresh, in case the method changed what it was given
+        return PartRecord.of(part, probabilities(method, part.patients, len(data.classes)))
+
+    result = UnitRecord(
+        repeat=unit.fold.repeat,
+        fold=unit.fold.number,
+        validation=predict(unit.fold.validation),
+        test=predict(unit.fold.test),
+        finished_ms=int(time.time() * 1000),
+        fit_seconds=fit_seconds,
+        device=method.context.device,
+        settings=settings,
+        curve=curve,
+        trials=trials,
+        space=space,
+    )
+    with atomically(unit.folder) as draft:
+        (draft / "model").mkdir(parents=True)
+        method.save(draft / "model")
+        if arrays := method.explain(test.patients):
+            arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+            save_file(arrays, draft / "explanation.safetensors")
+        (draft / "result.json").write_text(result.model_dump_json(), encoding="utf-8")
+
+
+def _load(recipe: Recipe) -> type[Method]:
+    method = registry.load(recipe.locator)
+    if code_fingerprint(method) != recipe.code:
+        raise RuntimeError(
+            "the method's code was edited during the run, or this worker holds another version "
+            "of it; run again, and on a cluster restart the workers first"
+        )
+    return method

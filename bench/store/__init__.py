@@ -1,0 +1,1 @@
+"""The run folder: its layout, its JSON records, and the migration of older formats."""

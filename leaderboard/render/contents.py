@@ -1,0 +1,111 @@
+"""What a run's report holds: sections of figures and tables, and the numbers behind them."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from leaderboard.analyses import attention, classes, convergence, subgroups
+from leaderboard.analyses.cases import corrected_cases
+from leaderboard.analyses.maps import brain_maps
+from leaderboard.board import Board
+from leaderboard.figures import at_attn, cascade, differences, training
+from leaderboard.figures.classes import confusions, curves
+from leaderboard.figures.sheet import Drawing, style
+from leaderboard.results import Results
+from leaderboard.tables import main as tables
+from leaderboard.tables.main import Table
+from leaderboard.tables.papers import paper_tables, per_class_table
+
+
+@dataclass
+class Section:
+    """`numbers` become CSV files."""
+
+    title: str
+    figures: list[Drawing] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    numbers: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    def draw(self, figure: Drawing | None) -> None:
+        self.figures += [figure] if figure else []
+
+
+def contents(results: Results, board: Board) -> list[Section]:
+    """Only what the run has the outputs for."""
+    builders = [_differences, _classes, _training, _at_attn, _cascade, _paper]
+    with style():
+        sections = [build(results, board) for build in builders if board.ranking]
+        sections.append(_cohort(results))
+    return [section for section in sections if section.figures or section.tables]
+
+
+def _differences(results: Results, board: Board) -> Section:
+    section = Section("Differences")
+    if not board.primary.empty:
+        section.draw(differences.forest(board))
+        section.tables.append(tables.second_views(board))
+        section.numbers["second_views"] = board.second_views
+    if not board.pairs.empty:
+        section.draw(differences.matrix(board))
+        section.numbers["pairs"] = board.pairs
+    return section
+
+
+def _classes(results: Results, board: Board) -> Section:
+    scores = classes.per_class(board)
+    section = Section("Classes", [], [per_class_table(board, scores)], {"per_class": scores})
+    section.draw(curves(board))
+    section.draw(confusions(board))
+    return section
+
+
+def _training(results: Results, board: Board) -> Section:
+    section = Section("Training")
+    if len(losses := convergence.validation_losses(results)):
+        steps = convergence.convergence(losses)
+        section.draw(training.learning(board, losses, steps))
+        section.numbers["convergence"] = steps.reset_index()
+    section.draw(training.cost(board))
+    return section
+
+
+def _at_attn(results: Results, board: Board) -> Section:
+    section, run = Section("AT-Attn"), results.run
+    if pair := subgroups.matched_pair(run):
+        if len(gains := subgroups.subgroup_gains(board, results.patients, pair)):
+            section.draw(at_attn.subgroups(run, gains, pair))
+            section.numbers["subgroups"] = gains
+        if (cases := corrected_cases(results, board, pair)).rows:
+            section.tables.append(cases)
+    method = attention.explained_row(results, "at_attn", "cross_attention")
+    if method and attention.has_choice(stored := results.explanations[method]):
+        distance, peaks = attention.by_distance(stored), attention.by_peak_rank(stored)
+        entropy = attention.entropy(stored, board)
+        section.draw(at_attn.attention(run, method, distance, peaks, entropy))
+        section.numbers["attention_by_distance"] = distance.assign(method=method)
+        section.numbers["attention_by_peak"] = peaks.assign(method=method)
+    return section
+
+
+def _cascade(results: Results, board: Board) -> Section:
+    section, run = Section("CASCADE-Net"), results.run
+    method = attention.explained_row(results, "cascade_net", "grid_attention")
+    if method and len(table := attention.over_time(results.explanations[method], board)):
+        section.draw(cascade.over_time(run, method, table))
+        section.numbers["attention_over_time"] = table.assign(method=method)
+    for stream in ("mri", "pet"):
+        method = attention.explained_row(results, "cascade_net", f"{stream}_patients")
+        if method and (maps := brain_maps(results.explanations[method], board, stream)):
+            section.draw(cascade.brain(run, method, stream, maps))
+    return section
+
+
+def _paper(results: Results, board: Board) -> Section:
+    return Section("Paper tables", tables=paper_tables(board))
+
+
+def _cohort(results: Results) -> Section:
+    steps = pd.DataFrame(results.run.funnel.steps).rename(columns={"label": "step"})
+    section = Section("Cohort", numbers={"funnel": steps})
+    section.draw(training.funnel(results.run))
+    return section

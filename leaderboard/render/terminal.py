@@ -1,0 +1,48 @@
+"""The leaderboard on a terminal."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from leaderboard.board import BETTER, UNCLEAR, UNTESTABLE, WORSE, Board
+from leaderboard.tables import main as tables
+from leaderboard.text import findings as answer
+from leaderboard.text import provenance
+from leaderboard.text.escape import plain
+
+_SHORT = {UNCLEAR: "n.d.", UNTESTABLE: "n.t.", tables.REFERENCE: "ref."}
+_STYLES = {BETTER: "bold blue", WORSE: "yellow", tables.REFERENCE: "bold"}
+_FIRST_WIDTH, _METRIC_WIDTH = 84, 15
+
+
+def show(board: Board, console: Console) -> None:
+    def say(text: str, style: str = "") -> None:
+        console.print(Text(plain(text), style))
+
+    run = board.run
+    say(provenance.stamp(run), "bold" if run.simulated else "")
+    if board.ranking:
+        console.print(_table(board, console.width))
+    say(answer.headline(board), "bold")
+    for finding in answer.findings(board):
+        say(f"{finding.title}. {finding.text}")
+    console.print()
+    if not board.primary.empty:
+        say(f"n.d.: {UNCLEAR}. {answer.decision_note(board)}", "dim")
+    for note in provenance.notes(run):
+        say(note)
+
+
+def _table(board: Board, width: int) -> Table:
+    """As many of the other metrics as the terminal has room for."""
+    room = max(width - _FIRST_WIDTH + _METRIC_WIDTH * 3 * board.primary.empty, 0) // _METRIC_WIDTH
+    source = tables.leaderboard(board, tables.other_metrics(board)[:room], uncorrected=False)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for position, title in enumerate(source.header):
+        table.add_column(Text(plain(title)), overflow="fold", no_wrap=position > 0)
+    for row in source.rows:
+        texts = [_SHORT.get(cell.tone, cell.text) for cell in row]
+        styles = [_STYLES.get(cell.tone, "") for cell in row]
+        table.add_row(*map(Text, map(plain, texts), styles))
+    return table

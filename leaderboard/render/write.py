@@ -1,0 +1,137 @@
+"""Writes a run's report. No file holds a patient's id or row."""
+
+import base64
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+from jinja2.runtime import Markup
+
+from leaderboard.board import Board
+from leaderboard.figures.differences import axis_limits
+from leaderboard.figures.export import export
+from leaderboard.render.contents import contents
+from leaderboard.results import Results, Run
+from leaderboard.tables import main as tables
+from leaderboard.text import escape, provenance
+from leaderboard.text import findings as answer
+from leaderboard.text.methods_paragraph import methods_paragraph
+
+_TEMPLATES = Path(__file__).parent / "templates"
+_TIDY: dict[str, Any] = {
+    "loader": jinja2.FileSystemLoader(_TEMPLATES),
+    "undefined": jinja2.StrictUndefined,
+    "trim_blocks": True,
+    "lstrip_blocks": True,
+    "keep_trailing_newline": True,
+}
+
+
+def _latex(value: object) -> object:
+    return value if isinstance(value, Markup) else escape.latex(value)
+
+
+# Every value is escaped for its format by the environment, so no template can forget to.
+_ENVIRONMENTS = {
+    ".html": jinja2.Environment(autoescape=True, **_TIDY),
+    ".md": jinja2.Environment(finalize=escape.markdown, **_TIDY),
+    ".tex": jinja2.Environment("<%", "%>", "<<", ">>", "<#", "#>", finalize=_latex, **_TIDY),
+}
+
+
+def write_report(results: Results, board: Board, folder: Path) -> list[Path]:
+    """The leaderboard files go into `folder`, and all that supports them into its `report/`."""
+    files = _files(results, board)
+    (folder / "report").mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        if isinstance(content, pd.DataFrame):
+            escape.write_csv(content.assign(**provenance.columns(board.run)), folder / name)
+        else:
+            (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return [folder / name for name in files]
+
+
+def _files(results: Results, board: Board) -> dict[str, str | bytes | pd.DataFrame]:
+    run, sections = board.run, contents(results, board)
+    pictures = export([figure for section in sections for figure in section.figures])
+    shared = {
+        "run": run,
+        "stamp": provenance.stamp(run),
+        "notes": provenance.notes(run),
+        "headline": answer.headline(board),
+        "findings": answer.findings(board),
+        "paragraph": methods_paragraph(board),
+        "sections": sections,
+        "pictures": pictures,
+    }
+
+    def render(template: str, **values: Any) -> str:
+        return _ENVIRONMENTS[Path(template).suffix].get_template(template).render(shared | values)
+
+    others = tables.other_metrics(board)
+    brief = tables.leaderboard(board, others[: 4 if board.primary.empty else 1])
+    files: dict[str, str | bytes | pd.DataFrame] = {
+        "scores.csv": board.scores,
+        "comparisons.csv": board.comparisons,
+        "leaderboard.csv": _described(board),
+        "leaderboard.md": render("leaderboard.md", table=tables.leaderboard(board, others)),
+        "leaderboard.tex": render("table.tex", table=tables.leaderboard(board, others[:3])),
+        "leaderboard.html": render("page.html", table=brief, **_page_values(board)),
+        "report.tex": render("report.tex"),
+        "report/methods.md": render("methods.md"),
+        "report/methods.tex": render("methods.tex"),
+        "report/not_run.csv": _not_run(run),
+    }
+    for name, picture in pictures.items():
+        files |= {f"report/{name}.svg": picture.svg, f"report/{name}.pdf": picture.pdf}
+    for section in sections:
+        for table in section.tables:
+            files[f"report/{table.name}.tex"] = render("table.tex", table=table)
+        for name, numbers in section.numbers.items():
+            files[f"report/{name}.csv"] = numbers
+    return files
+
+
+def _described(board: Board) -> pd.DataFrame:
+    rows = [board.run.rows[method] for method in board.ranking]
+    return board.leaderboard.assign(
+        group=[row.group for row in rows],
+        overrides=[provenance.changes(row) for row in rows],
+        trials=pd.array([row.trials for row in rows], "Int64"),
+        imported=[row.imported for row in rows],
+    )
+
+
+def _not_run(run: Run) -> pd.DataFrame:
+    rows = [(method, "failed", reason) for method, reason in run.failed.items()]
+    rows += [(method, "skipped", reason) for method, reason in run.skipped.items()]
+    return pd.DataFrame(rows, columns=["method", "status", "reason"])
+
+
+def _page_values(board: Board) -> dict[str, Any]:
+    run, script = board.run, (_TEMPLATES / "page.js").read_text("utf-8")
+    return {
+        "script": script,
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "warning": provenance.SIMULATED,
+        "protocol": provenance.protocol_name(run),
+        "facts": provenance.facts(run),
+        "row_notes": provenance.row_notes(run),
+        "absences": provenance.absences(run),
+        "caveats": provenance.caveats(run),
+        "ranking": board.ranking,
+        "all_metrics": tables.all_metrics(board),
+        "bars": _bars(board),
+    }
+
+
+def _bars(board: Board) -> list[list[float]]:
+    """Per row, where zero, the difference and its interval lie across the table's plot, in %."""
+    if board.primary.empty:
+        return []
+    found = board.primary.reindex(board.ranking).assign(zero=0.0)
+    ends = found[["zero", "difference", "ci_low", "ci_high"]].astype(float).ffill(axis=1)
+    return np.interp(ends, axis_limits(board.primary), (0, 100)).round(1).tolist()

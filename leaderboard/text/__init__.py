@@ -1,0 +1,1 @@
+"""The report's prose, and how names and numbers are written."""

@@ -1,0 +1,109 @@
+"""A methods paragraph, filled in from run.json."""
+
+from leaderboard.board import Board
+from leaderboard.results import Run
+from leaderboard.statistics.bootstrap import DRAWS
+from leaderboard.statistics.paired import ALPHA, POWER
+from leaderboard.text import provenance
+from leaderboard.text.wording import METRIC_NAMES, count, listing, sentence
+
+
+def methods_paragraph(board: Board) -> str:
+    run = board.run
+    parts = [_cohort(run), _design(run), _methods(run), _scoring(board), _testing(board)]
+    warning = [provenance.SIMULATED] * run.simulated
+    return " ".join([*warning, *parts, *provenance.caveats(run), _record(run)])
+
+
+def _cohort(run: Run) -> str:
+    read = f" of the {run.funnel.steps[0].patients:,} read" if run.funnel.steps else ""
+    if rule := run.protocol.conversion:
+        task = (
+            f"The task was to predict {rule.event} by month {rule.horizon:g} in patients with "
+            f"{rule.baseline} at baseline, from visits up to month {rule.landmark:g}"
+        )
+    else:
+        limit = f" up to month {grid[-1]:g}" if (grid := run.protocol.grid) else ""
+        task = (
+            f"Each patient was labelled with the diagnosis at the last diagnosed visit{limit}, "
+            "and the inputs included that visit"
+        )
+    return (
+        f"Data: {run.source.name}. In dementia-bench, protocol {provenance.protocol_name(run)} "
+        f"kept {count(sum(run.class_counts), 'patient')}{read}: {provenance.class_sizes(run)}. "
+        f"{provenance.funnel(run)} {task}. " + sentence(f"Imaging input: {run.imaging}")
+    )
+
+
+def _design(run: Run) -> str:
+    protocol = run.protocol
+    if run.external:
+        return (
+            f"Each method's {protocol.folds * run.repeats} fold models, fitted on another cohort, "
+            "were applied to every patient with their imputers and thresholds unchanged."
+        )
+    repeated = f", repeated {run.repeats} times" * (run.repeats > 1)
+    return (
+        f"All methods shared one stratified {protocol.folds}-fold cross-validation over patients"
+        f"{repeated} (seed {run.seed}). {protocol.validation_share:.0%} of each training part was "
+        "held out for validation, and models were not refitted on it."
+    )
+
+
+def _methods(run: Run) -> str:
+    names = [provenance.label(run, method) for method in run.rows]
+    ran = f"We scored {count(len(names), 'method')} ({listing(names)}); " if names else ""
+    lead = f"{ran or 'No method finished; '}the preset was {run.preset}."
+    notes = provenance.row_notes(run)
+    if any(row.trials for row in run.rows.values()):
+        notes.append(
+            f"Tuning maximised {METRIC_NAMES[run.protocol.primary_metric]} within each fold's "
+            "training and validation patients."
+        )
+    return " ".join([lead, *notes, *provenance.absences(run)])
+
+
+def _scoring(board: Board) -> str:
+    run, areas = board.run, "macro one-vs-rest means"
+    if len(run.classes) == 2:
+        areas = (
+            f"those of class {run.classes[-1]}. Sensitivity and specificity are for "
+            f"{run.classes[-1]}, called from probability 0.5"
+        )
+    whose = "the training cohort's" if run.external else "the"
+    return (
+        f"Scores are means and sample SDs over {'fold models' if run.external else 'test folds'}, "
+        f"ranked by {METRIC_NAMES[board.metric]}. ROC-AUC and PR-AUC (average precision) are "
+        f"{areas}. Sens@90Spe is the sensitivity for {run.focus} at the lowest threshold with at "
+        f"least 90% specificity on {whose} validation patients."
+    )
+
+
+def _testing(board: Board) -> str:
+    if board.primary.empty:
+        return "No difference was tested."
+    test = (
+        f"paired bootstrap of patients within classes ({DRAWS:,} draws)"
+        if board.run.external
+        else "corrected resampled t-test (Nadeau and Bengio, 2003) on per-fold differences"
+    )
+    text = (
+        f"Each method was compared with {board.run.reference} by a two-sided {test}, with Holm's "
+        f"correction over {count(len(board.primary), 'comparison')} per metric at level {ALPHA}."
+    )
+    if len(sizes := board.primary["detectable_holm"].dropna()):
+        text += (
+            f" The median comparison had {POWER:.0%} power for a difference of "
+            f"{sizes.median():.3f} in {METRIC_NAMES[board.metric]}, at Holm's strictest level."
+        )
+    return text
+
+
+def _record(run: Run) -> str:
+    software = listing([f"{name} {version}" for name, version in run.versions.items()])
+    record = {
+        "Software": software,
+        "Hardware": run.hardware,
+        "Fingerprints": f"data {run.data_fingerprint}, folds {run.fold_fingerprint}",
+    }
+    return " ".join(sentence(f"{name}: {value}") for name, value in record.items() if value)

@@ -1,0 +1,116 @@
+"""What every table, figure and page must say about the run behind it."""
+
+from collections import defaultdict
+
+from leaderboard.results import Row, Run
+from leaderboard.text.wording import count, listing, sentence
+from protocols.protocol import BUILT_IN, load_protocol
+
+SIMULATED = "SIMULATED data: these numbers say nothing about real patients."
+CHANGED, IMPORTED = "†", "‡"
+
+
+def facts(run: Run) -> dict[str, str]:
+    folds = count(run.protocol.folds, "fold model" if run.external else "fold")
+    return {
+        "Data": run.source.name + (", external validation" if run.external else ""),
+        "Patients": f"{sum(run.class_counts):,} ({class_sizes(run)})",
+        "Protocol": f"{protocol_name(run)}, {count(run.repeats, 'repeat')} of {folds}",
+        "Preset": run.preset,
+        "Imaging": run.imaging,
+    }
+
+
+def protocol_name(run: Run) -> str:
+    """An edited copy of a built-in protocol may keep its name, and must not pass for it."""
+    name, prose = run.protocol.name, {"description"}
+    changed = name in BUILT_IN and (
+        run.protocol.model_dump(exclude=prose) != load_protocol(name).model_dump(exclude=prose)
+    )
+    return f"{name} (changed)" if changed else name
+
+
+def class_sizes(run: Run) -> str:
+    return ", ".join(f"{n:,} {name}" for name, n in zip(run.classes, run.class_counts, strict=True))
+
+
+def stamp(run: Run) -> str:
+    """The facts in one line."""
+    line = " ".join(sentence(f"{name}: {value}") for name, value in facts(run).items())
+    return f"{SIMULATED} {line}" if run.simulated else line
+
+
+def label(run: Run, method: str) -> str:
+    """A row's name, with a mark for each thing that `row_notes` says about it."""
+    row = run.rows[method]
+    return method + CHANGED * bool(row.overrides) + IMPORTED * row.imported
+
+
+def changes(row: Row) -> str:
+    return ", ".join(f"{name}={value}" for name, value in row.overrides.items())
+
+
+def row_notes(run: Run) -> list[str]:
+    """Overrides, tuning budgets and imported rows."""
+    rows = run.rows.items()
+    changed = _by_text({name: changes(row) for name, row in rows})
+    tuned = _by_text({name: count(row.trials, "trial") for name, row in rows if row.trials})
+    notes = [f"{CHANGED} Changed for {names}: {what}." for what, names in changed.items()]
+    notes += [f"Tuned with {budget} per fold: {names}." for budget, names in tuned.items()]
+    if imported := [name for name, row in rows if row.imported]:
+        notes.append(
+            f"{IMPORTED} Imported: {listing(imported)}. Made elsewhere on the same folds; how they "
+            "were trained could not be checked."
+        )
+    return notes
+
+
+def absences(run: Run) -> list[str]:
+    """What failed or was skipped, and why."""
+    return [
+        sentence(f"{word}: {names}: {reason}")
+        for word, reasons in (("Failed", run.failed), ("Skipped", run.skipped))
+        for reason, names in _by_text(
+            {m: r or "no reason given" for m, r in reasons.items()}
+        ).items()
+    ]
+
+
+def caveats(run: Run) -> list[str]:
+    """What the protocol and the run have to say about the scores."""
+    notes = [*run.funnel.notes, *run.notes]
+    if absent := [name for name, n in zip(run.classes, run.class_counts, strict=True) if not n]:
+        notes.append(
+            f"This cohort has no patient of class {listing(absent)}, so metrics that need every "
+            "class are undefined. The per-class table shows what can be scored."
+        )
+    return [sentence(note) for note in notes]
+
+
+def funnel(run: Run) -> str:
+    steps = "; ".join(f"{step.label}: {step.patients:,}" for step in run.funnel.steps)
+    return f"Patients left at each step. {steps}."
+
+
+def notes(run: Run) -> list[str]:
+    return [*row_notes(run), *absences(run), funnel(run), *caveats(run)]
+
+
+def columns(run: Run) -> dict[str, object]:
+    """The facts as the last columns of a CSV file."""
+    return {
+        "data": run.source.name,
+        "simulated": run.simulated,
+        "external": run.external,
+        "protocol": protocol_name(run),
+        "preset": run.preset,
+        "imaging": run.imaging,
+    }
+
+
+def _by_text(texts: dict[str, str]) -> dict[str, str]:
+    methods = defaultdict(list)
+    for method, text in texts.items():
+        if text:
+            methods[text].append(method)
+    return {text: listing(names) for text, names in methods.items()}

@@ -1,0 +1,1 @@
+"""The built-in methods, a module or package for each family."""

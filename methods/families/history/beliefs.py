@@ -1,0 +1,56 @@
+"""What the ensemble expects of the history summary before it has seen a label."""
+
+import numpy as np
+
+from methods.families.history.ordinal import Prior
+from methods.vectors import HistoryVector
+from methods.vectors.history import Column
+from methods.vectors.scans import COMPONENTS
+
+# Where a patient stands now says most, then how fast they move; when an extreme fell says little.
+STATISTICS = {
+    "last": 4,
+    "trend": 4,
+    "static": 4,
+    "mean": 2,
+    "change": 2,
+    "slope": 2,
+    "lowest": 1,
+    "highest": 1,
+    "first": 0.5,
+    "schedule": 0.5,
+    "since_last": 0.1,
+    "since_lowest": 0.1,
+    "since_highest": 0.1,
+}
+IMAGING = 0.5  # of an imaging measure, against a scale
+PROGRESSION = 1.0
+MAX_COLUMNS = 400
+
+
+def beliefs(
+    vector: HistoryVector, rows: np.ndarray, labels: np.ndarray, firmness: float
+) -> tuple[np.ndarray, Prior]:
+    """The columns to use and their prior.
+
+    The regression's cost grows with the cube of its columns, so past `MAX_COLUMNS` those stay
+    that promise most by their prior share and their covariance with the training labels.
+    """
+    columns = vector.columns()
+    shares = np.array([STATISTICS[c.statistic] * _series_share(vector, c) for c in columns])
+    promise = shares * ((labels - labels.mean()) @ rows) ** 2
+    kept = np.sort(np.argsort(-promise, kind="stable")[:MAX_COLUMNS])
+    source, series, statistic = np.array(columns)[kept].T
+    groupings = [source, statistic, source + series, source + statistic]
+    numbered = [np.unique(names, return_inverse=True)[1] for names in groupings]
+    return kept, Prior(shares[kept], numbered, firmness)
+
+
+def _series_share(vector: HistoryVector, column: Column) -> float:
+    scans = {"mri": vector.mri, "pet": vector.pet}.get(column.source)
+    if scans is None:
+        return 1
+    if not scans.directions.size:
+        return IMAGING
+    # Principal components are mostly anatomy, so together they count as one measure.
+    return PROGRESSION if column.series == 0 else IMAGING / COMPONENTS

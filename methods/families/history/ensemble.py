@@ -1,0 +1,132 @@
+"""Our own method: a linear, a curved and a tree member, on the steps between ordered classes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from methods.contract import Context, Range
+from methods.estimator import Table, VectorMethod
+from methods.families.boosting import LightGBM
+from methods.families.history.beliefs import beliefs
+from methods.families.history.ordinal import OrdinalModel, Prior, class_probabilities, steps
+from methods.neural.settings import Allowed
+from methods.storage.estimators import reading
+from methods.vectors import HistoryVector
+from methods.vectors.scaling import Fitted
+
+CLIP = 5.0  # SDs, so that one mistyped value cannot decide a linear member's answer
+WAVES = 64
+WAVE_SHARE = 1.0
+EXPECTED_WEIGHTS = np.array([0.35, 0.35, 0.3])  # linear, curved, trees
+
+
+@dataclass(frozen=True)
+class Smooth(Fitted):
+    """The linear member, and the curved one, which adds an RBF kernel as random Fourier features.
+
+    The kernel measures distance along the columns that the linear member found relevant.
+    """
+
+    columns: np.ndarray
+    frequencies: np.ndarray
+    linear: OrdinalModel
+    curved: OrdinalModel
+
+    @classmethod
+    def fit(cls, train: Table, classes: int, columns: np.ndarray, prior: Prior, seed: int) -> Self:
+        rows, labels = _tamed(train[0], columns), train[1]
+        linear = OrdinalModel.fit(rows, labels, classes, prior)
+        relevance = np.linalg.norm(linear.weights, axis=0) + 1e-12
+        frequencies = np.random.default_rng(seed).normal(size=(len(columns), WAVES))
+        frequencies *= np.sqrt(relevance / relevance.sum())[:, None]
+        wider = prior.with_group(2 * WAVES, WAVE_SHARE)
+        curved = OrdinalModel.fit(_with_waves(rows, frequencies), labels, classes, wider)
+        return cls(columns, frequencies, linear, curved)
+
+    def __call__(self, rows: np.ndarray) -> list[np.ndarray]:
+        rows = _tamed(rows, self.columns)
+        return [self.linear(rows), self.curved(_with_waves(rows, self.frequencies))]
+
+
+class HistoryEnsemble(VectorMethod):
+    """Bayesian ordinal regressions and boosted trees on the history summary, weighted per fold."""
+
+    name = "history_ensemble"
+    group = "history"
+    model_file = "smooth.safetensors"
+    defaults = {"firmness": 5.0, "weight_firmness": 20.0, "num_leaves": 8, "feature_fraction": 0.3}
+    space = {
+        "firmness": Range(0.5, 50.0, log=True),
+        "num_leaves": Range(4, 32, log=True),
+        "feature_fraction": Range(0.1, 0.8),
+    }
+    limits = {**LightGBM.limits, "firmness": Allowed(0.01), "weight_firmness": Allowed(0.01)}
+    encode: HistoryVector
+
+    def fit_rows(self, train: Table, validation: Table, classes: int) -> None:
+        columns, prior = beliefs(self.encode, *train, self.settings["firmness"])
+        self.smooth = Smooth.fit(train, classes, columns, prior, self.context.seed)
+        self.trees = self._new_trees()
+        self.trees.fit_rows(_by_step(train, classes), _by_step(validation, classes), classes=2)
+        rows, labels = validation
+        likelihoods = self.members(rows)[:, np.arange(len(rows)), labels]
+        self.weights = mixture_weights(likelihoods, self.settings["weight_firmness"])
+
+    def members(self, rows: np.ndarray) -> np.ndarray:
+        """(members, patients, classes)"""
+        passing = [
+            self.trees.predict_rows(np.insert(rows, 0, step, axis=1))[:, 1]
+            for step in range(len(self.smooth.linear.intercepts))
+        ]
+        return np.stack([*self.smooth(rows), class_probabilities(np.column_stack(passing))])
+
+    def predict_rows(self, rows: np.ndarray) -> np.ndarray:
+        return np.tensordot(self.weights, self.members(rows), axes=1)
+
+    def save_model(self, path: Path) -> None:
+        save_file(self.smooth.state() | {"weights": self.weights}, path)
+        self.trees.save_model(path.with_name(LightGBM.model_file))
+
+    def load_model(self, path: Path) -> None:
+        arrays = load_file(path)
+        self.smooth, self.weights = Smooth.from_state(arrays), arrays["weights"]
+        self.trees = self._new_trees()
+        with reading(trees := path.with_name(LightGBM.model_file)):
+            self.trees.load_model(trees)
+
+    def _new_trees(self) -> LightGBM:
+        # Random split points make smoother trees, which suits noisy measurements.
+        settings = LightGBM.defaults | {"extra_trees": True, "patience": 50}
+        settings |= {name: self.settings[name] for name in ("num_leaves", "feature_fraction")}
+        return LightGBM(settings, Context(self.context.seed))
+
+
+def mixture_weights(likelihoods: np.ndarray, firmness: float) -> np.ndarray:
+    """The likeliest weights for (members, patients), by expectation maximisation.
+
+    `firmness` imagined patients vote for `EXPECTED_WEIGHTS`, so a few real ones move them little.
+    """
+    weights = EXPECTED_WEIGHTS
+    for _ in range(200):
+        joint = weights[:, None] * (likelihoods + 1e-12)
+        votes = (joint / joint.sum(axis=0)).sum(axis=1) + firmness * EXPECTED_WEIGHTS
+        weights = votes / votes.sum()
+    return weights
+
+
+def _tamed(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return rows[:, columns].astype(float).clip(-CLIP, CLIP)
+
+
+def _with_waves(rows: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    phases = rows @ frequencies
+    return np.hstack([rows, np.cos(phases), np.sin(phases)])
+
+
+def _by_step(table: Table, classes: int) -> Table:
+    """One row for each step that a patient reached, with the step as its first column."""
+    patient, step, passed = steps(table[1], classes)
+    return np.insert(table[0][patient], 0, step, axis=1), passed

@@ -1,0 +1,1 @@
+"""Encoders from 3D scans to embeddings."""

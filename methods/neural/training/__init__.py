@@ -1,0 +1,1 @@
+"""The training loop that all neural methods share."""

@@ -1,0 +1,31 @@
+"""A fit's state at the end of an epoch, from which it resumes after an interruption."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from protocols.atomic import atomically
+
+# Epochs longer than this are all saved, and fits shorter than this write nothing.
+SECONDS_AT_RISK = 10.0
+
+
+class Checkpoint:
+    def __init__(self, folder: Path | None) -> None:
+        self.path = folder and folder / "epoch.pt"
+        self.written = time.monotonic()
+
+    def read(self) -> dict[str, Any] | None:
+        if self.path is None or not self.path.exists():
+            return None
+        return torch.load(self.path, map_location="cpu", weights_only=True)
+
+    def write_if_due(self, state: Callable[[], dict[str, Any]]) -> None:
+        if self.path is None or time.monotonic() - self.written < SECONDS_AT_RISK:
+            return
+        with atomically(self.path) as draft:
+            torch.save(state(), draft)
+        self.written = time.monotonic()

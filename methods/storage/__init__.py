@@ -1,0 +1,1 @@
+"""Saved models and cached arrays, in formats that hold no code."""
