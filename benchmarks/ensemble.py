@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
-from bench.datasets.simulation import simulate, simulated_study
+from bench.datasets.simulation import simulate, simulated_dataset
 from methods.contract import Context
 from methods.registry import built_in
 from protocols.metrics import score
@@ -57,7 +57,7 @@ def main() -> None:
         for protocol, kind, seed, noise in COHORTS:
             # A protocol leaves out up to a third of those enrolled.
             enrolled = 3 * (max(sizes) + TEST_PATIENTS) // 2
-            study = simulated_study(simulate(kind, enrolled, seed, noise=noise))
+            study = simulated_dataset(simulate(kind, enrolled, seed, noise=noise))
             data = make_task(study.cohort, load_protocol(protocol), seed).data
             data = data.take(np.random.default_rng(seed).permutation(len(data)))
             for size in sizes:

@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench.datasets.simulation import simulate, simulated_study
+from bench.datasets.simulation import simulate, simulated_dataset
 from bench.parallel.guard import ONE_THREAD
 from bench.run.fitting import build
 from methods import registry
@@ -27,7 +27,7 @@ FIXED = {"max_epochs": 2, "max_rounds": 100, "patience": 100}
 
 
 def cohort(patients: int) -> Labelled:
-    study = simulated_study(simulate(patients=patients, seed=7))
+    study = simulated_dataset(simulate(patients=patients, seed=7))
     return make_task(study.cohort, load_protocol("adni5fold")).data
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 import rdata
 
 from bench.datasets.adni.columns import MRI, SCALES, STATIC
-from bench.datasets.read import read_study
+from bench.datasets.read import read_dataset
 from bench.datasets.simulation import FORMS, Simulation, simulate, write_simulation
 
 DESCRIPTION = f"""
@@ -65,7 +65,7 @@ def measure(patients: int) -> dict[str, str]:
     cells = {"simulate": f"{seconds(simulate, 'staging', patients):.2f} | -"}
     with TemporaryDirectory() as root:
         for name, path in write_inputs(simulate(patients=patients), Path(root)).items():
-            ours, plain = seconds(read_study, path), seconds(load_plainly, path.parent)
+            ours, plain = seconds(read_dataset, path), seconds(load_plainly, path.parent)
             cells[f"read {name}"] = f"{ours:.2f} | {plain:.2f}"
     return cells
 

@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.model_selection import StratifiedKFold, cross_validate
 from xgboost import XGBClassifier
 
-from bench.datasets.simulation import simulate, simulated_study
+from bench.datasets.simulation import simulate, simulated_dataset
 from protocols.protocol import load_protocol
 from protocols.streams import Measures
 from protocols.task import make_task
 
 
 def main() -> None:
-    data = make_task(simulated_study(simulate()).cohort, load_protocol("adni5fold")).data
+    data = make_task(simulated_dataset(simulate()).cohort, load_protocol("adni5fold")).data
     patients = data.patients
     assert isinstance(patients.mri, Measures)
     scales = patients.carry_forward(patients.scales.values)

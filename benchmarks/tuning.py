@@ -16,7 +16,7 @@ import numpy as np
 import optuna
 
 from bench import api
-from bench.datasets.read import read_study
+from bench.datasets.read import read_dataset
 from bench.datasets.simulation import simulate, write_simulation
 from bench.run.tuning import distributions
 from methods import registry
@@ -32,7 +32,7 @@ METHODS = ("xgb", "lgbm", "at_attn")
 def plain_loop(name: str, data: Path, trials: int) -> tuple[float, list[float]]:
     """Its seconds, and each fold's test AUC."""
     method_class, aucs = registry.load(name), []
-    labelled = make_task(read_study(data).cohort, load_protocol("adni5fold")).data
+    labelled = make_task(read_dataset(data).cohort, load_protocol("adni5fold")).data
     started = time.perf_counter()
     for fold in make_folds(labelled, seed=0):
         train, validation, test = fold.split(labelled)

@@ -23,17 +23,17 @@ def check(
     images: Annotated[Path | None, typer.Option(help="The output of bench preprocess.")] = None,
 ) -> None:
     """Show what was read, and who was left out and why."""
-    from bench.datasets.read import read_study
+    from bench.datasets.read import read_dataset
     from bench.datasets.summary import describe_cohort, describe_task, suited_protocol
     from bench.imaging.attach import attach_volumes
     from protocols.protocol import load_protocol
     from protocols.task import make_task
 
     chosen = load_protocol(protocol) if protocol else None
-    study = read_study(path)
+    dataset = read_dataset(path)
     with TemporaryDirectory() as cache:
         # Every scan is opened, but only the smallest of copies is kept.
-        cohort = attach_volumes(study, images, Path(cache), (8, 8, 8))
+        cohort = attach_volumes(dataset, images, Path(cache), (8, 8, 8))
     print(*describe_cohort(cohort), "", sep="\n")
     print(*describe_task(make_task(cohort, chosen or suited_protocol(cohort))), sep="\n")
 
@@ -41,10 +41,10 @@ def check(
 @app.command()
 def export(path: Data, out: Annotated[Path, typer.Option(help="The CSV file to write.")]) -> None:
     """Write the cohort as it was read, one row a visit."""
-    from bench.datasets.export import export_study
+    from bench.datasets.export import export_dataset
     from bench.datasets.summary import describe_cohort
 
-    print(*describe_cohort(export_study(path, out).cohort), f"Wrote {out}", sep="\n")
+    print(*describe_cohort(export_dataset(path, out).cohort), f"Wrote {out}", sep="\n")
 
 
 @app.command()

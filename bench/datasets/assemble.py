@@ -1,4 +1,4 @@
-"""From a tidy frame of visits to a study. Every reader ends here.
+"""From a tidy frame of visits to a dataset. Every reader ends here.
 
 The frame has one row a visit, the columns that a `Layout` names, and those in `RESERVED`.
 `diagnosis` is a position in the layout's classes or NaN, and `source_row` is for messages.
@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bench.datasets.dataset import Dataset
 from bench.datasets.limits import MAX_CATEGORIES, MAX_FOLLOW_UP_YEARS, MAX_VISITS_PER_PATIENT
 from bench.datasets.notes import Notes
-from bench.datasets.study import Study
-from bench.datasets.tables.table import Table, plain
+from bench.datasets.tables.table import TextTable, plain
 from protocols.cohort import UNDIAGNOSED, Cohort, Source
 from protocols.errors import InputError
 from protocols.patients import Patients
@@ -39,7 +39,7 @@ class Layout:
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
-def source_of(name: str, kind: str, *tables: Table) -> Source:
+def source_of(name: str, kind: str, *tables: TextTable) -> Source:
     if any(table.convert(MARKER, plain).isin(("yes", "true", "1")).any() for table in tables):
         return Source(f"{name} (simulated)", kind, simulated=True)
     return Source(name, kind)
@@ -73,7 +73,7 @@ def merge_repeats(
 
 def assemble(
     visits: pd.DataFrame, layout: Layout, source: Source, path: Path, notes: Notes
-) -> Study:
+) -> Dataset:
     """`months` may have any origin, and must differ between a patient's visits."""
     if visits.empty:
         raise InputError(" ".join([f"{path} holds no visit to read.", *(f"{n}." for n in notes)]))
@@ -105,7 +105,7 @@ def assemble(
     cohort = Cohort(
         patients, diagnoses, visits["scheduled"].to_numpy(float), layout.classes, source
     )
-    return Study(cohort, visits.filter(_FOR_IMAGES), path if path.is_dir() else path.parent)
+    return Dataset(cohort, visits.filter(_FOR_IMAGES), path if path.is_dir() else path.parent)
 
 
 def _check_histories(rows: pd.Series, months: np.ndarray, slots: np.ndarray) -> None:

@@ -6,18 +6,18 @@ import numpy as np
 import pandas as pd
 
 from bench.datasets.assemble import MARKER
-from bench.datasets.description import Description
-from bench.datasets.read import read_study
-from bench.datasets.study import Study
+from bench.datasets.dataset import Dataset
+from bench.datasets.generic.description import Description
+from bench.datasets.read import read_dataset
 from leaderboard.text.escape import write_csv
 from protocols.atomic import atomically
 from protocols.errors import InputError
 from protocols.streams import Measures
 
 
-def visit_table(study: Study) -> pd.DataFrame:
+def visit_table(dataset: Dataset) -> pd.DataFrame:
     """One row a visit: patient, months, diagnosis, then the measures as they were read."""
-    cohort, patients = study.cohort, study.cohort.patients
+    cohort, patients = dataset.cohort, dataset.cohort.patients
     columns: dict[str, object] = {
         "patient": patients.ids[patients.owner],
         "months": patients.months,
@@ -34,16 +34,16 @@ def visit_table(study: Study) -> pd.DataFrame:
     for stream in patients.streams.values():
         if isinstance(stream, Measures):
             columns |= zip(stream.names, stream.values.T, strict=True)
-    table = pd.DataFrame(columns).join(study.visits.dropna(axis=1, how="all"))
+    table = pd.DataFrame(columns).join(dataset.visits.dropna(axis=1, how="all"))
     return table.assign(**{MARKER: "yes"}) if cohort.source.simulated else table
 
 
-def export_study(path: Path, out: Path) -> Study:
+def export_dataset(path: Path, out: Path) -> Dataset:
     """Read `path` and write its visits to a CSV file, which replaces only an earlier export."""
     if out.suffix.lower() != ".csv":
         raise InputError(f"--out {out} must end in .csv.")
-    study = read_study(path)
-    table = visit_table(study)
+    dataset = read_dataset(path)
+    table = visit_table(dataset)
     try:
         if out.exists() and not _is_spare_export(out, path):
             raise InputError(f"{out} holds data and is left as it is. Choose another --out.")
@@ -51,7 +51,7 @@ def export_study(path: Path, out: Path) -> Study:
             write_csv(table, draft)
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}. Check --out.") from None
-    return study
+    return dataset
 
 
 def _is_spare_export(out: Path, source: Path) -> bool:

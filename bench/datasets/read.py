@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from bench.datasets import known
 from bench.datasets.adni import merged
 from bench.datasets.adni.clinica import find_bids, read_clinica
 from bench.datasets.adni.download import find_tables
 from bench.datasets.adni.raw import read_raw
-from bench.datasets.described import read_cohort_toml
-from bench.datasets.study import Study
+from bench.datasets.dataset import Dataset
+from bench.datasets.generic import known
+from bench.datasets.generic.reader import read_cohort_toml
 from bench.datasets.tables.load import NoHeaderError, load_table
 from protocols.cohort import UNDIAGNOSED
 from protocols.errors import InputError
@@ -23,18 +23,18 @@ _SIGNS = {
 }
 
 
-def read_study(path: Path, need_diagnoses: bool = True) -> Study:
+def read_dataset(path: Path, need_diagnoses: bool = True) -> Dataset:
     """Read ADNI in any form, PAQUID, OASIS-2, NACC or a cohort.toml."""
     try:
-        study = (_read_folder if path.is_dir() else _read_file)(path, need_diagnoses)
+        dataset = (_read_folder if path.is_dir() else _read_file)(path, need_diagnoses)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
-    if need_diagnoses and (study.cohort.diagnoses == UNDIAGNOSED).all():
+    if need_diagnoses and (dataset.cohort.diagnoses == UNDIAGNOSED).all():
         raise InputError(f"No visit in {path} has a diagnosis. Fill in the diagnosis column.")
-    return study
+    return dataset
 
 
-def _read_file(path: Path, need_diagnoses: bool) -> Study:
+def _read_file(path: Path, need_diagnoses: bool) -> Dataset:
     if path.suffix.lower() == ".toml":
         return read_cohort_toml(path, need_diagnoses)
     unknown = InputError(
@@ -53,7 +53,7 @@ def _read_file(path: Path, need_diagnoses: bool) -> Study:
     raise unknown
 
 
-def _read_folder(folder: Path, need_diagnoses: bool) -> Study:
+def _read_folder(folder: Path, need_diagnoses: bool) -> Dataset:
     if (folder / "cohort.toml").is_file():
         return read_cohort_toml(folder / "cohort.toml", need_diagnoses)
     tables = find_tables(folder)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.datasets.read import read_study
+from bench.datasets.read import read_dataset
 from bench.external.unit_check import refuse_other_units
 from bench.imaging.attach import attach_volumes
 from bench.run.cohort import baselines
@@ -42,7 +42,7 @@ def read_new_cohort(
     protocol = protocol.model_copy(update=columns | {"balance": False, "max_per_class": None})
     if new.images and not schema.volumes:
         raise InputError("The run's models used no volumes, so leave out --images.")
-    study = read_study(new.data, need_diagnoses=False)
+    study = read_dataset(new.data, need_diagnoses=False)
     shape = next(iter(schema.volumes.values()), None)
     cohort = attach_volumes(study, new.images, scratch, shape) if shape else study.cohort
     cohort = _conform(cohort, schema)

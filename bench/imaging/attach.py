@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bench.datasets.dataset import Dataset
 from bench.datasets.notes import Notes
-from bench.datasets.study import Study
 from bench.imaging.loading import load_volumes
 from bench.imaging.manifest import MANIFEST, MODALITIES, read_manifest
 from bench.imaging.matching import is_three_tesla, match_scans
@@ -21,7 +21,7 @@ Placed = tuple[list[Path | None], Notes]
 
 
 def attach_volumes(
-    study: Study, images: Path | None, cache: Path, shape: Shape | None = None
+    study: Dataset, images: Path | None, cache: Path, shape: Shape | None = None
 ) -> Cohort:
     """The cohort with volumes in place of each stream that has files, shrunk to at most `shape`."""
     if images is not None and not images.is_dir():
@@ -65,7 +65,7 @@ def with_stream(
     )
 
 
-def place_scans(study: Study, scans: pd.DataFrame) -> tuple[np.ndarray, Notes]:
+def place_scans(study: Dataset, scans: pd.DataFrame) -> tuple[np.ndarray, Notes]:
     """Each visit's position in `scans` or -1, and notes on the others."""
     rows, left_out = match_scans(study, scans)
     notes = Notes()
@@ -74,7 +74,7 @@ def place_scans(study: Study, scans: pd.DataFrame) -> tuple[np.ndarray, Notes]:
     return rows, notes
 
 
-def _matched(study: Study, images: Path, scans: pd.DataFrame) -> Placed:
+def _matched(study: Dataset, images: Path, scans: pd.DataFrame) -> Placed:
     rows, notes = place_scans(study, scans)
     used = scans.iloc[rows[rows >= 0]]
     if "tesla" in scans:
@@ -86,7 +86,7 @@ def _matched(study: Study, images: Path, scans: pd.DataFrame) -> Placed:
 
 
 def _named_in_table(
-    study: Study, paths: pd.Series, images: Path | None, scans: pd.DataFrame | None
+    study: Dataset, paths: pd.Series, images: Path | None, scans: pd.DataFrame | None
 ) -> Placed:
     """The files that the table names or, if `images` was made from those, what became of them."""
     names = [None if pd.isna(path) else Path(path).expanduser() for path in paths]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bench.datasets.adni.codes import month_of
 from bench.datasets.adni.ids import entry_phase, rid_of
-from bench.datasets.study import Study
+from bench.datasets.dataset import Dataset
 from protocols.cohort import UNDIAGNOSED
 
 WINDOW_DAYS = 90
@@ -20,7 +20,7 @@ NO_VISIT = f"that match no visit by code, or by date within {WINDOW_DAYS} days"
 SPARE = "whose visit has a better match"
 
 
-def match_scans(study: Study, scans: pd.DataFrame) -> tuple[np.ndarray, Counter[str]]:
+def match_scans(study: Dataset, scans: pd.DataFrame) -> tuple[np.ndarray, Counter[str]]:
     """Each visit's position in `scans` (of one modality) or -1, and why the others are left out.
 
     A scan goes to the visit that its code names, unless their dates contradict it, and otherwise

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bench.datasets.read import read_study
-from bench.datasets.simulation import simulate, simulated_study
+from bench.datasets.read import read_dataset
+from bench.datasets.simulation import simulate, simulated_dataset
 from bench.imaging.attach import attach_volumes
 from bench.imaging.simulation.phantom import with_simulated_volumes
 from bench.options import Request
@@ -35,7 +35,7 @@ _TRAITS = {
 def load_cohort(request: Request, protocol: Protocol, cache: Path) -> Cohort:
     if request.data is not None:
         shape = SMALL_VOLUMES if request.chosen_preset == "quick" else None
-        return attach_volumes(read_study(request.data), request.images, cache, shape)
+        return attach_volumes(read_dataset(request.data), request.images, cache, shape)
     if request.images is not None:
         raise InputError("--images needs the --data that the scans belong to.")
     if protocol.classes == ("ND", "DEM"):
@@ -44,7 +44,7 @@ def load_cohort(request: Request, protocol: Protocol, cache: Path) -> Cohort:
             "the README says how to get it."
         )
     simulation = simulate(kind="conversion" if protocol.conversion else "staging")
-    study = simulated_study(simulation)
+    study = simulated_dataset(simulation)
     return with_simulated_volumes(study, simulation.scans, cache, SMALL_VOLUMES, seed=0)
 
 

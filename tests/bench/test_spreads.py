@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bench.datasets.simulation import simulate, simulated_study
+from bench.datasets.simulation import simulate, simulated_dataset
 from bench.external.unit_check import refuse_other_units
 from bench.run.ranges import input_ranges
 from protocols.errors import InputError
@@ -12,7 +12,7 @@ from protocols.task import make_task
 
 
 def cohort(seed):
-    study = simulated_study(simulate(patients=400, seed=seed))
+    study = simulated_dataset(simulate(patients=400, seed=seed))
     return make_task(study.cohort, load_protocol("adni5fold")).data
 
 

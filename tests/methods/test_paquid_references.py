@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bench.datasets.read import read_study
+from bench.datasets.read import read_dataset
 from methods.contract import Context
 from methods.registry import built_in
 from protocols.folds import make_folds
@@ -19,7 +19,7 @@ REFERENCES = {
 
 @pytest.mark.parametrize("protocol", REFERENCES)
 def test_auc_is_within_three_points_of_the_reference(protocol, shared_data):
-    cohort = read_study(shared_data / "paquid" / "paquid.csv").cohort
+    cohort = read_dataset(shared_data / "paquid" / "paquid.csv").cohort
     data = make_task(cohort, load_protocol(protocol), 0).data
 
     def auc(method, fold):

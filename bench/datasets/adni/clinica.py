@@ -11,10 +11,10 @@ from bench.datasets.adni.columns import LAYOUT, RAVLT_ITEMS, read_measure
 from bench.datasets.adni.ids import read_patients
 from bench.datasets.adni.timeline import make_timeline
 from bench.datasets.assemble import MARKER, assemble, merge_repeats, source_of
+from bench.datasets.dataset import Dataset
 from bench.datasets.notes import Notes
-from bench.datasets.study import Study
 from bench.datasets.tables.load import load_table
-from bench.datasets.tables.table import Table, plain
+from bench.datasets.tables.table import TextTable, plain
 from protocols.errors import InputError
 
 PERSON = {
@@ -59,7 +59,7 @@ def find_bids(folder: Path) -> Path | None:
     return next(iter(found), None)
 
 
-def read_clinica(bids: Path, need_diagnoses: bool) -> Study:
+def read_clinica(bids: Path, need_diagnoses: bool) -> Dataset:
     notes = Notes()
     participants = load_table(
         bids / "participants.tsv", ("participant_id", *PERSON.values(), MARKER)
@@ -79,7 +79,7 @@ def read_clinica(bids: Path, need_diagnoses: bool) -> Study:
     return assemble(visits, LAYOUT, source, bids, notes)
 
 
-def _persons(table: Table, notes: Notes) -> pd.DataFrame:
+def _persons(table: TextTable, notes: Notes) -> pd.DataFrame:
     table.require("participant_id")
     foreign = ~table.text("participant_id").astype(str).str.lower().str.startswith(
         "sub-adni", na=False
@@ -100,10 +100,10 @@ def _sessions(bids: Path, need_diagnoses: bool, notes: Notes) -> pd.DataFrame:
     for table in tables:
         table.require("session_id", "examination_date", *(["diagnosis"] if need_diagnoses else []))
     subjects = [path.parent.name for path, t in zip(paths, tables, strict=True) for _ in t.places]
-    table = Table.stack(f"{bids}/sub-*/*_sessions.tsv", tables, _SESSION_COLUMNS)
+    table = TextTable.stack(f"{bids}/sub-*/*_sessions.tsv", tables, _SESSION_COLUMNS)
     table.require("adas11", "adas13", "ravlt_immediate")
     table.refuse(table.text("session_id").isna(), "session_id", "but every row needs one")
-    folders = Table(table.name, [], [("the folder", subjects)], table.places)
+    folders = TextTable(table.name, [], [("the folder", subjects)], table.places)
 
     values = pd.DataFrame({n: read_measure(table, n, notes, c) for n, c in SESSION.items()})
     scores = columns.ravlt_scores(values)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from bench.datasets.adni.columns import RAVLT_ITEMS, ravlt_scores, read_measure, read_stage
 from bench.datasets.notes import Notes
-from bench.datasets.tables.table import Table, plain
+from bench.datasets.tables.table import TextTable, plain
 
 _PHASE = ("PHASE", "COLPROT", "ProtocolID")
 _STAGE = {"1": 0, "2": 1, "3": 2}
@@ -26,7 +26,7 @@ COLUMNS = (
 )
 
 
-def _registry(table: Table, notes: Notes) -> pd.DataFrame:
+def _registry(table: TextTable, notes: Notes) -> pd.DataFrame:
     kind = table.convert("VISTYPE", plain)
     phase = table.convert(table.first_of(*_PHASE), plain)
     missed = (
@@ -39,7 +39,7 @@ def _registry(table: Table, notes: Notes) -> pd.DataFrame:
     return pd.DataFrame({"conducted": pd.Series(1.0, missed.index).mask(missed)})
 
 
-def _diagnoses(table: Table, notes: Notes) -> pd.DataFrame:
+def _diagnoses(table: TextTable, notes: Notes) -> pd.DataFrame:
     table.require(table.first_of(*_DIAGNOSES))
     stages = pd.DataFrame({name: read_stage(table, name, c) for name, c in _DIAGNOSES.items()})
     stage = stages.bfill(axis=1).iloc[:, 0]
@@ -47,7 +47,7 @@ def _diagnoses(table: Table, notes: Notes) -> pd.DataFrame:
     return pd.DataFrame({"diagnosis": stage})
 
 
-def _adas(table: Table, notes: Notes) -> pd.DataFrame:
+def _adas(table: TextTable, notes: Notes) -> pd.DataFrame:
     table.require(*(table.first_of(*columns) for columns in _ADAS.values()))
     scores = {
         name: read_measure(table, name, notes, now).fillna(read_measure(table, name, notes, older))
@@ -56,14 +56,14 @@ def _adas(table: Table, notes: Notes) -> pd.DataFrame:
     return pd.DataFrame(scores)
 
 
-def _ravlt(table: Table, notes: Notes) -> pd.DataFrame:
+def _ravlt(table: TextTable, notes: Notes) -> pd.DataFrame:
     table.require(*RAVLT_ITEMS)
     items = pd.DataFrame({name: read_measure(table, name, notes) for name in RAVLT_ITEMS})
     return ravlt_scores(items)
 
 
 # The table with the most reliable visit dates comes first.
-READERS: dict[str, Callable[[Table, Notes], pd.DataFrame]] = {
+READERS: dict[str, Callable[[TextTable, Notes], pd.DataFrame]] = {
     "REGISTRY": _registry,
     "DXSUM": _diagnoses,
     **dict.fromkeys(("ADAS", "ADAS_ADNIGO23", "ADASSCORES"), _adas),

@@ -8,7 +8,7 @@ import pandas as pd
 from bench.datasets.adni.columns import MISSING_CODES
 from bench.datasets.adni.ids import entry_phase
 from bench.datasets.notes import Notes
-from bench.datasets.tables.table import Table, plain
+from bench.datasets.tables.table import TextTable, plain
 
 # The ranks of a visit's rows. Each value, and the date, comes from the first that has it.
 OWN, MONTH_ZERO, SCREENING, SCAN = range(4)
@@ -24,7 +24,7 @@ _ENTRANTS = {
 }
 
 
-def read_codes(table: Table, date_column: str, notes: Notes) -> pd.DataFrame:
+def read_codes(table: TextTable, date_column: str, notes: Notes) -> pd.DataFrame:
     """Each row's `date`, its phase's `code`, and that code as `translated` across phases."""
     dates = table.dates(date_column)
     possible = dates.dt.year.between(2004, 2060)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bench.datasets.assemble import Layout
 from bench.datasets.notes import Notes
-from bench.datasets.tables.table import Table, plain
+from bench.datasets.tables.table import TextTable, plain
 
 SCALES = (
     "ADAS11",
@@ -82,7 +82,7 @@ _RANGES = {
 }
 
 
-def read_stage(table: Table, column: str, codes: dict[str, int] | None = None) -> pd.Series:
+def read_stage(table: TextTable, column: str, codes: dict[str, int] | None = None) -> pd.Series:
     """The diagnosis at the visit. In `MCI to Dementia` it is the last word."""
     meanings = _STAGES | _CHANGES | (codes or {}) | MISSING_CODES
     known = {plain(word): stage for word, stage in meanings.items()}
@@ -96,7 +96,7 @@ def read_stage(table: Table, column: str, codes: dict[str, int] | None = None) -
     return table.convert(column, stage, float)
 
 
-def read_category(table: Table, name: str, column: str | None = None) -> pd.Series:
+def read_category(table: TextTable, name: str, column: str | None = None) -> pd.Series:
     categories = CATEGORIES[name]
     known = {plain(w): label for label, words in categories.items() for w in (label, *words)}
 
@@ -110,7 +110,7 @@ def read_category(table: Table, name: str, column: str | None = None) -> pd.Seri
     return table.convert(column or name, category)
 
 
-def read_measure(table: Table, name: str, notes: Notes, column: str | None = None) -> pd.Series:
+def read_measure(table: TextTable, name: str, notes: Notes, column: str | None = None) -> pd.Series:
     """A column without its missing codes, which are -1 and -4 unless those are legal values."""
     column = column or name
     values = table.numbers(column)
@@ -129,7 +129,7 @@ def read_measure(table: Table, name: str, notes: Notes, column: str | None = Non
     return values.mask(impossible)
 
 
-def read_input(table: Table, name: str, notes: Notes, column: str | None = None) -> pd.Series:
+def read_input(table: TextTable, name: str, notes: Notes, column: str | None = None) -> pd.Series:
     if name in CATEGORIES:
         return read_category(table, name, column)
     return read_measure(table, name, notes, column)

@@ -5,7 +5,7 @@ from bisect import bisect
 
 import pandas as pd
 
-from bench.datasets.tables.table import Table, plain
+from bench.datasets.tables.table import TextTable, plain
 
 PHASES = ("ADNI1", "ADNIGO", "ADNI2", "ADNI3", "ADNI4")
 
@@ -20,7 +20,7 @@ def rid_of(ptid: str) -> int | None:
     return int(parts[1]) if parts else None
 
 
-def read_patients(table: Table, ptid: str = "PTID") -> pd.DataFrame:
+def read_patients(table: TextTable, ptid: str = "PTID") -> pd.DataFrame:
     """Each row's RID as `patient`, and whether ADNI has `withdrawn` that participant."""
 
     def from_rid(cell: str) -> int:

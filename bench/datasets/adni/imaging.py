@@ -6,7 +6,7 @@ import pandas as pd
 from bench.datasets.adni.codes import SCAN, found_in
 from bench.datasets.adni.columns import MRI, read_measure
 from bench.datasets.notes import Notes
-from bench.datasets.tables.table import Table, plain
+from bench.datasets.tables.table import TextTable, plain
 
 _SUBCORTICAL = (11, 12, 16, 17, 18, 29, 42, 53, 61, 65, 70, 71, 75, 76, 77, 88, 101, 112, 120, 124)
 REGIONS = {
@@ -31,7 +31,7 @@ _VISIT = ("patient", "visit", "scheduled", "rank", "date", "source_row")
 _DAYS_TO_A_VISIT = 90
 
 
-def read_freesurfer(table: Table, name: str, notes: Notes) -> pd.DataFrame:
+def read_freesurfer(table: TextTable, name: str, notes: Notes) -> pd.DataFrame:
     """Left plus right volumes, blank where quality control failed."""
     regions = REGIONS | ({"WholeBrain": _WHOLE_BRAIN_IN_VERSION_4} if name == "UCSFFSX" else {})
     table.require(*regions["Hippocampus"], *regions["ICV"])
@@ -67,7 +67,7 @@ def read_freesurfer(table: Table, name: str, notes: Notes) -> pd.DataFrame:
     )
 
 
-def read_fdg(table: Table, notes: Notes) -> pd.DataFrame:
+def read_fdg(table: TextTable, notes: Notes) -> pd.DataFrame:
     table.require("ROINAME", "MEAN")
     older = table.convert("ROINAME", plain).isin(("angular", "cingulumpost", "temporal"))
     problem = "as in the older table of five regions. Download UCBERKELEYFDG_8mm in its place"

@@ -10,9 +10,9 @@ from bench.datasets.adni.columns import LAYOUT, MRI, SCALES, STATIC
 from bench.datasets.adni.ids import read_patients
 from bench.datasets.adni.timeline import make_timeline
 from bench.datasets.assemble import MARKER, assemble, merge_repeats, source_of
+from bench.datasets.dataset import Dataset
 from bench.datasets.notes import Notes
-from bench.datasets.study import Study
-from bench.datasets.tables.table import Table
+from bench.datasets.tables.table import TextTable
 from protocols.errors import InputError
 
 _INPUTS = (*SCALES, *STATIC, *MRI, "FDG")
@@ -20,7 +20,7 @@ _INPUTS = (*SCALES, *STATIC, *MRI, "FDG")
 COLUMNS = ("RID", "VISCODE", "EXAMDATE", "DX", "PTID", "SITE", "Years_bl", *_INPUTS, MARKER)
 
 
-def read_merged(table: Table, path: Path, need_diagnoses: bool) -> Study:
+def read_merged(table: TextTable, path: Path, need_diagnoses: bool) -> Dataset:
     if not any(map(table.has, ("DX", *SCALES))):
         raise InputError(
             f"{path} looks like one of ADNI's raw tables: it has no DX, ADAS13 or RAVLT_immediate. "

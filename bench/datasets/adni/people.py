@@ -10,13 +10,15 @@ from bench.datasets.adni.columns import CATEGORIES, MISSING_CODES, read_category
 from bench.datasets.adni.ids import read_patients
 from bench.datasets.assemble import merge_repeats
 from bench.datasets.notes import Notes
-from bench.datasets.tables.table import Table, plain
+from bench.datasets.tables.table import TextTable, plain
 
 COLUMNS = ("PTDOB", "PTDOBMM", "PTDOBYY", "PTEDUCAT", *CATEGORIES, "GENOTYPE", "APGEN1", "APGEN2")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
-def with_static(visits: pd.DataFrame, ptdemog: Table, apoeres: Table, notes: Notes) -> pd.DataFrame:
+def with_static(
+    visits: pd.DataFrame, ptdemog: TextTable, apoeres: TextTable, notes: Notes
+) -> pd.DataFrame:
     persons, apoe = _demographics(ptdemog, notes), _apoe(apoeres, notes)
     for name, known in (("PTDEMOG", persons), ("APOERES", apoe)):
         absent = ~visits["patient"].drop_duplicates().isin(known.index)
@@ -31,7 +33,7 @@ def with_static(visits: pd.DataFrame, ptdemog: Table, apoeres: Table, notes: Not
     return visits.assign(AGE=age.where(age.between(18, 120)), PTMARRY=visits["PTMARRY"].mask(later))
 
 
-def _demographics(table: Table, notes: Notes) -> pd.DataFrame:
+def _demographics(table: TextTable, notes: Notes) -> pd.DataFrame:
     """Each person's screening row, else their earliest."""
     table.require(table.first_of("PTDOB", "PTDOBYY"), "PTEDUCAT", *CATEGORIES)
     values = {
@@ -46,7 +48,7 @@ def _demographics(table: Table, notes: Notes) -> pd.DataFrame:
     return rows.drop_duplicates("patient").set_index("patient")[["asked", *values]]
 
 
-def _apoe(table: Table, notes: Notes) -> pd.Series:
+def _apoe(table: TextTable, notes: Notes) -> pd.Series:
     """Each person's number of e4 alleles."""
     table.require(*(["APGEN1", "APGEN2"] if table.has("APGEN1") else ["GENOTYPE"]))
     allele = {"2": 0, "3": 0, "4": 1} | MISSING_CODES
@@ -74,7 +76,7 @@ def _e4_alleles(cell: str) -> float:
     return alleles.count(4)
 
 
-def _births(table: Table) -> pd.Series:
+def _births(table: TextTable) -> pd.Series:
     """The first day of the birth month, or of July where only the year is known."""
 
     def month_and_year(cell: str) -> float:

@@ -11,10 +11,10 @@ from bench.datasets.adni.download import FDG, FREESURFER, choose_tables
 from bench.datasets.adni.ids import read_patients
 from bench.datasets.adni.timeline import make_timeline
 from bench.datasets.assemble import MARKER, assemble, merge_repeats, source_of
+from bench.datasets.dataset import Dataset
 from bench.datasets.notes import Notes
-from bench.datasets.study import Study
 from bench.datasets.tables.load import load_table
-from bench.datasets.tables.table import Table
+from bench.datasets.tables.table import TextTable
 from protocols.errors import InputError
 
 _COLUMNS = (
@@ -26,7 +26,7 @@ _COLUMNS = (
 _KEYS = ["table", "patient", "visit", "rank"]
 
 
-def read_raw(folder: Path, files: dict[str, list[Path]], need_diagnoses: bool) -> Study:
+def read_raw(folder: Path, files: dict[str, list[Path]], need_diagnoses: bool) -> Dataset:
     notes = Notes()
     chosen = choose_tables(folder, files, need_diagnoses, notes)
     tables = {name: load_table(path, _COLUMNS) for name, path in chosen.items()}
@@ -50,7 +50,7 @@ def read_raw(folder: Path, files: dict[str, list[Path]], need_diagnoses: bool) -
     return assemble(visits, LAYOUT, source, folder, notes)
 
 
-def _rows(table: Table, name: str, notes: Notes) -> pd.DataFrame:
+def _rows(table: TextTable, name: str, notes: Notes) -> pd.DataFrame:
     """The rows that hold a value. Others only reserve a place for a visit."""
     date = table.first_of("EXAMDATE", "VISDATE")
     table.require(table.first_of("VISCODE2", "VISCODE"), date)

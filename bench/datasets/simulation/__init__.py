@@ -1,7 +1,7 @@
 """Simulated cohorts in ADNI's formats. docs/simulator.md gives the grounds for each figure."""
 
 from bench.datasets.simulation.cohort import KINDS, SIGNALS, Simulation, simulate
-from bench.datasets.simulation.files import FORMS, simulated_study, write_simulation
+from bench.datasets.simulation.files import FORMS, simulated_dataset, write_simulation
 
 __all__ = [
     "FORMS",
@@ -9,6 +9,6 @@ __all__ = [
     "SIGNALS",
     "Simulation",
     "simulate",
-    "simulated_study",
+    "simulated_dataset",
     "write_simulation",
 ]

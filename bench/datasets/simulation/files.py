@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench.datasets.read import read_study
+from bench.datasets.dataset import Dataset
+from bench.datasets.read import read_dataset
 from bench.datasets.simulation.cohort import Simulation
 from bench.datasets.simulation.forms import as_adnimerge, as_bids, as_raw_tables
-from bench.datasets.study import Study
 from protocols.errors import InputError
 
 # Each form's files, and what --data takes.
@@ -37,8 +37,8 @@ def write_simulation(simulation: Simulation, folder: Path, form: str = "adnimerg
     return target
 
 
-def simulated_study(simulation: Simulation) -> Study:
+def simulated_dataset(simulation: Simulation) -> Dataset:
     """The simulation as the ADNIMERGE reader sees it."""
     with TemporaryDirectory() as folder:
-        study = read_study(write_simulation(simulation, Path(folder)))
-    return replace(study, folder=Path())
+        dataset = read_dataset(write_simulation(simulation, Path(folder)))
+    return replace(dataset, folder=Path())

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from bench.datasets.limits import MAX_ROWS
-from bench.datasets.tables.sheets import HEADER_ROWS, Sheet, key, read_sheets, too_many_rows
-from bench.datasets.tables.table import Table
+from bench.datasets.tables.sheets import HEADER_ROWS, SheetRows, key, read_sheets, too_many_rows
+from bench.datasets.tables.table import TextTable
 from protocols.errors import InputError
 
 
@@ -18,11 +18,11 @@ class NoHeaderError(InputError):
     """The file names none of the columns that were asked for."""
 
 
-def load_table(path: Path, columns: Iterable[str]) -> Table:
+def load_table(path: Path, columns: Iterable[str]) -> TextTable:
     """The table under the row, in any sheet, that names the most of `columns`."""
     names = list(columns)
     wanted = frozenset(map(key, names))
-    found: list[Table] = []
+    found: list[TextTable] = []
     most = 1
     for sheet in read_sheets(path, wanted):
         rows = iter(sheet.rows)
@@ -50,11 +50,11 @@ def _keys(row: Sequence[str]) -> list[str]:
 
 
 def _collect(
-    sheet: Sheet,
+    sheet: SheetRows,
     header: Sequence[str],
     rows: Iterable[tuple[int, Sequence[str]]],
     wanted: frozenset[str],
-) -> Table:
+) -> TextTable:
     positions = [i for i, name in enumerate(header) if key(name.strip()) in wanted]
     named = max(i for i, name in enumerate(header) if name.strip()) + 1
     # With a last, spare position, so that even one column comes as a tuple.
@@ -80,7 +80,7 @@ def _collect(
     cells = np.array(kept, dtype=object).reshape(-1, len(positions) + 1).T[:-1].tolist()
     names = [name.strip() for name in header]
     columns = [(names[i], column) for i, column in zip(positions, cells, strict=True)]
-    return Table(sheet.name, names, columns, places, sheet.semicolons)
+    return TextTable(sheet.name, names, columns, places, sheet.semicolons)
 
 
 def _ragged(place: str, width: int, expected: int) -> InputError:

@@ -23,7 +23,7 @@ def key(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class SheetRows:
     """`first_row` is the number that the user's own program shows for the first of `rows`."""
 
     name: str
@@ -36,7 +36,7 @@ def too_many_rows(name: str) -> InputError:
     return InputError(f"{name} has more than {MAX_ROWS:,} rows, the limit. Give one row a visit.")
 
 
-def read_sheets(path: Path, wanted: frozenset[str]) -> Iterator[Sheet]:
+def read_sheets(path: Path, wanted: frozenset[str]) -> Iterator[SheetRows]:
     """Each table in the file. Columns whose key is not `wanted` may be left blank."""
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check the path.")
@@ -59,7 +59,7 @@ def read_sheets(path: Path, wanted: frozenset[str]) -> Iterator[Sheet]:
         raise InputError(f"Cannot read {path}: {error}. Save or download it again.") from None
 
 
-def _text(path: Path, wanted: frozenset[str]) -> Iterator[Sheet]:
+def _text(path: Path, wanted: frozenset[str]) -> Iterator[SheetRows]:
     # A byte that is not UTF-8 is refused only in a cell that is used.
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         head = [key(file.readline(2**20).rstrip()) for _ in range(HEADER_ROWS)]
@@ -68,7 +68,7 @@ def _text(path: Path, wanted: frozenset[str]) -> Iterator[Sheet]:
         )
         file.seek(0)
         rows = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
-        yield Sheet(str(path), _checked(rows, path), semicolons=separator == ";")
+        yield SheetRows(str(path), _checked(rows, path), semicolons=separator == ";")
 
 
 def _checked(rows: Iterator[list[str]], path: Path) -> Iterator[list[str]]:
@@ -83,7 +83,7 @@ def _checked(rows: Iterator[list[str]], path: Path) -> Iterator[list[str]]:
         ) from None
 
 
-def _workbook(path: Path, wanted: frozenset[str]) -> Iterator[Sheet]:
+def _workbook(path: Path, wanted: frozenset[str]) -> Iterator[SheetRows]:
     from python_calamine import CalamineWorkbook
 
     with path.open("rb") as file:
@@ -91,10 +91,10 @@ def _workbook(path: Path, wanted: frozenset[str]) -> Iterator[Sheet]:
     for name in book.sheet_names:
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         rows = sheet.to_python(skip_empty_area=False)
-        yield Sheet(f"{path}, sheet {name!r}", ([*map(_as_text, row)] for row in rows))
+        yield SheetRows(f"{path}, sheet {name!r}", ([*map(_as_text, row)] for row in rows))
 
 
-def _parquet(path: Path, wanted: frozenset[str]) -> Iterator[Sheet]:
+def _parquet(path: Path, wanted: frozenset[str]) -> Iterator[SheetRows]:
     from pyarrow.parquet import read_metadata
 
     stored = read_metadata(path)
@@ -105,7 +105,7 @@ def _parquet(path: Path, wanted: frozenset[str]) -> Iterator[Sheet]:
     yield _frame(str(path), frame.reset_index(drop=not any(frame.index.names)), wanted)
 
 
-def _r_data(path: Path, wanted: frozenset[str]) -> Iterator[Sheet]:
+def _r_data(path: Path, wanted: frozenset[str]) -> Iterator[SheetRows]:
     import rdata
 
     classes = {
@@ -121,14 +121,14 @@ def _r_data(path: Path, wanted: frozenset[str]) -> Iterator[Sheet]:
             yield _frame(f"{path}, data frame {name}", value, wanted)
 
 
-def _frame(name: str, frame: pd.DataFrame, wanted: frozenset[str]) -> Sheet:
+def _frame(name: str, frame: pd.DataFrame, wanted: frozenset[str]) -> SheetRows:
     def cells(column: pd.Series) -> Iterable[str]:
         if key(str(column.name)) not in wanted:
             return repeat("", len(column))
         return map(_as_text, column.astype(object).where(column.notna(), ""))
 
     rows = zip(*(cells(column) for _, column in frame.items()), strict=True)
-    return Sheet(name, chain([[*map(str, frame.columns)]], rows), first_row=0)
+    return SheetRows(name, chain([[*map(str, frame.columns)]], rows), first_row=0)
 
 
 def _as_text(value: Any) -> str:

@@ -29,7 +29,7 @@ def plain(word: str) -> str:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """`columns` are those that were asked for, and `places` name each row for messages.
 
     Every reading method returns one value a row, NaN or NaT where the cell is blank, and refuses

@@ -11,7 +11,7 @@ import pandas as pd
 from bench.datasets.adni.ids import rid_of
 from bench.datasets.tables.dates import DateError, parse_dates
 from bench.datasets.tables.load import NoHeaderError, load_table
-from bench.datasets.tables.table import Table, plain
+from bench.datasets.tables.table import TextTable, plain
 from bench.imaging.matching import scheduled_month
 from bench.imaging.preprocessing.scan import Scan
 from protocols.errors import InputError
@@ -68,7 +68,7 @@ def read_lists(named: Sequence[Path], found: Sequence[Path]) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
 
-def read_list(table: Table) -> pd.DataFrame:
+def read_list(table: TextTable) -> pd.DataFrame:
     column = {field: table.first_of(*names) for field, names in SPELLINGS.items()}
     rows = pd.DataFrame(
         {
@@ -134,7 +134,7 @@ def measurement(text: object) -> float | None:
     return (float(number[1].replace(",", ".")) or None) if number else None
 
 
-def _is_list(table: Table) -> bool:
+def _is_list(table: TextTable) -> bool:
     """ADNIMERGE and the FreeSurfer tables have an IMAGEUID too, but call the patient otherwise."""
     has = {field: any(map(table.has, names)) for field, names in SPELLINGS.items()}
     if has["patient"]:
@@ -165,7 +165,7 @@ def _visit_code(cell: str) -> str | None:
     return None
 
 
-def _dates(table: Table, column: str) -> pd.Series:
+def _dates(table: TextTable, column: str) -> pd.Series:
     """The archive writes 7 March as 3/07/2012. As 03/07/2012 it has been through other hands.
 
     Dates that could then be either are not used: the folders' names hold them too.

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bench.datasets.study import Study
+from bench.datasets.dataset import Dataset
 from bench.imaging.attach import place_scans, with_stream
 from bench.imaging.manifest import MANIFEST, SIMULATED_SOURCE, read_manifest, write_manifest
 from bench.imaging.nifti import write_volume
@@ -35,7 +35,7 @@ def write_volumes(scans: pd.DataFrame, folder: Path, shape: Shape, seed: int) ->
 
 
 def with_simulated_volumes(
-    study: Study, scans: pd.DataFrame, cache: Path, shape: Shape, seed: int
+    study: Dataset, scans: pd.DataFrame, cache: Path, shape: Shape, seed: int
 ) -> Cohort:
     """The cohort that `write_volumes` and `attach_volumes` would give, without the files."""
     _check(shape)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from bench.datasets.export import visit_table
-from bench.datasets.read import read_study
+from bench.datasets.read import read_dataset
 from protocols.errors import InputError
 from protocols.hashing import fingerprint
 
@@ -59,21 +59,21 @@ def described(folder, table=VISITS, toml=COHORT_TOML):
 
 
 def visits(path, patient=None, **options):
-    table = visit_table(read_study(path, **options)).astype({"diagnosis": object})
+    table = visit_table(read_dataset(path, **options)).astype({"diagnosis": object})
     table["diagnosis"] = table["diagnosis"].fillna("")
     return table if patient is None else table[table["patient"] == patient].reset_index(drop=True)
 
 
 def notes(path):
-    return "\n".join(read_study(path).cohort.source.notes)
+    return "\n".join(read_dataset(path).cohort.source.notes)
 
 
 def digest(path):
-    return fingerprint(read_study(path).cohort)
+    return fingerprint(read_dataset(path).cohort)
 
 
 def refused(path, *words):
     with pytest.raises(InputError) as error:
-        read_study(path)
+        read_dataset(path)
     for word in words:
         assert word in str(error.value)

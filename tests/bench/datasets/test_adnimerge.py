@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bench.datasets.read import read_study
+from bench.datasets.read import read_dataset
 from protocols.protocol import load_protocol
 from tests.bench.datasets.made_up import ADNIMERGE, digest, frame, notes, refused, visits, write
 
@@ -19,8 +19,8 @@ def save(tmp_path):
 
 
 def test_what_is_read(save):
-    study = read_study(save().parent)
-    cohort, patients, protocol = study.cohort, study.cohort.patients, load_protocol("adni5fold")
+    dataset = read_dataset(save().parent)
+    cohort, patients, protocol = dataset.cohort, dataset.cohort.patients, load_protocol("adni5fold")
     assert (cohort.classes, patients.scales.names) == (protocol.classes, protocol.scales)
     assert patients.static.names == protocol.static
     assert patients.ids.tolist() == ["4100", "42"]
@@ -31,7 +31,7 @@ def test_what_is_read(save):
     assert cohort.diagnoses.tolist() == [0, 0, 1, 1, 2, -1]
     assert patients.mri.available.tolist() == [True, False, True, False, True, False]
     assert patients.pet.values[patients.pet.available, 0].tolist() == [1.234, 1.1]
-    assert str(study.visits["date"][1].date()) == "2013-09-30"
+    assert str(dataset.visits["date"][1].date()) == "2013-09-30"
     assert not cohort.source.simulated
     assert "/" not in cohort.source.name
 
@@ -65,7 +65,9 @@ def test_either_id_column_will_do_and_years_can_stand_for_dates(save):
 
 
 def test_a_table_without_imaging_has_no_streams(save):
-    patients = read_study(save(frame(ADNIMERGE).drop(columns="ICV").assign(Hippocampus="", FDG="")))
+    patients = read_dataset(
+        save(frame(ADNIMERGE).drop(columns="ICV").assign(Hippocampus="", FDG=""))
+    )
     assert patients.cohort.patients.streams == {}
 
 

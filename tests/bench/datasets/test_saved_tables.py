@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bench.datasets.read import read_study
+from bench.datasets.read import read_dataset
 from bench.datasets.tables import load, sheets
 from protocols.errors import InputError
 from tests.bench.datasets.made_up import ADNIMERGE, digest, frame, refused, write
@@ -60,7 +60,7 @@ def test_any_order_and_spelling_gives_one_cohort(
 def test_a_damaged_file_is_read_or_refused_but_never_crashes(folder, at, lost, junk):
     path = write(folder / "damaged.csv", ADNIMERGE[:at] + junk + ADNIMERGE[at + lost :])
     try:
-        patients = read_study(path).cohort.patients
+        patients = read_dataset(path).cohort.patients
     except InputError as error:
         assert "damaged.csv" in str(error)
     else:

@@ -7,8 +7,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from bench.datasets.export import visit_table
-from bench.datasets.read import read_study
-from bench.datasets.simulation import FORMS, simulate, simulated_study, write_simulation
+from bench.datasets.read import read_dataset
+from bench.datasets.simulation import FORMS, simulate, simulated_dataset, write_simulation
 from protocols.errors import InputError
 from protocols.protocol import load_protocol
 from protocols.task import make_task
@@ -50,7 +50,7 @@ def default():
 
 
 def test_the_default_is_shaped_like_table_one(default):
-    data = task(simulated_study(default).cohort, "adni5fold")
+    data = task(simulated_dataset(default).cohort, "adni5fold")
     assert len(data) == 1520
     assert len(data.patients.months) == pytest.approx(6566, rel=0.03)
     assert data.patients.mri.available.mean() == pytest.approx(0.733, abs=0.02)
@@ -81,7 +81,7 @@ def test_the_scans_are_those_of_the_table(default):
 
 
 def test_the_conversion_cohort():
-    cohort = simulated_study(simulate("conversion")).cohort
+    cohort = simulated_dataset(simulate("conversion")).cohort
     for protocol in ("conversion5fold", "cascade5fold"):
         data = task(cohort, protocol)
         assert 420 < len(data) < 550
@@ -93,7 +93,7 @@ def test_the_conversion_cohort():
     [("staging", 5000, ["adni5fold", "conversion5fold"]), ("conversion", 2000, ["cascade5fold"])],
 )
 def test_without_signal_no_input_tells_of_a_label(kind, patients, protocols):
-    cohort = simulated_study(simulate(kind, patients, signal="none")).cohort
+    cohort = simulated_dataset(simulate(kind, patients, signal="none")).cohort
     for protocol in protocols:
         data = task(cohort, protocol)
         positive = (data.labels == len(data.classes) - 1).sum()
@@ -110,7 +110,7 @@ def test_without_signal_the_last_diagnosis_is_the_same_for_any_follow_up():
 
 @pytest.mark.parametrize("signal", ["mri", "pet"])
 def test_one_stream_can_carry_the_label_alone(signal):
-    cohort = simulated_study(simulate("conversion", 800, signal=signal)).cohort
+    cohort = simulated_dataset(simulate("conversion", 800, signal=signal)).cohort
     scores = aucs(task(cohort, "conversion5fold"))
     assert scores.pop(signal) > 0.7
     assert max(scores.values()) < 0.58
@@ -118,7 +118,7 @@ def test_one_stream_can_carry_the_label_alone(signal):
 
 def test_all_forms_give_one_cohort_and_say_that_it_is_simulated(tmp_path):
     simulation = simulate(patients=150, seed=1)
-    studies = {form: read_study(write_simulation(simulation, tmp_path, form)) for form in FORMS}
+    studies = {form: read_dataset(write_simulation(simulation, tmp_path, form)) for form in FORMS}
     merged, raw, bids = map(visit_table, studies.values())
     assert len(merged) == len(simulation.table)
     pd.testing.assert_frame_equal(raw, merged, check_exact=True)
@@ -126,7 +126,7 @@ def test_all_forms_give_one_cohort_and_say_that_it_is_simulated(tmp_path):
     pd.testing.assert_frame_equal(
         bids.drop(columns="PTRACCAT"), merged.drop(columns="PTRACCAT"), check_exact=True
     )
-    assert all("simulated" in study.cohort.source.name for study in studies.values())
+    assert all("simulated" in dataset.cohort.source.name for dataset in studies.values())
     dxsum = pd.read_csv(next(tmp_path.glob("tables/DXSUM*")))
     assert {"sc", "v01", "v06", "init", "y1"} <= {*dxsum["VISCODE"]}
 
@@ -144,8 +144,8 @@ def test_a_seed_fixes_the_cohort_and_nothing_else_is_overwritten(tmp_path):
 def test_extreme_options_still_give_readable_files(tmp_path, patients, noise):
     simulation = simulate(patients=patients, noise=noise)
     for form in FORMS:
-        study = read_study(write_simulation(simulation, tmp_path, form))
-        assert len(study.cohort.patients) == patients
+        dataset = read_dataset(write_simulation(simulation, tmp_path, form))
+        assert len(dataset.cohort.patients) == patients
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from bench.datasets.study import Study
+from bench.datasets.dataset import Dataset
 from protocols.cohort import Cohort, Source
 from protocols.patients import Patients
 from protocols.streams import Columns
@@ -29,7 +29,7 @@ def make_study(folder, visits, kind="adni", **paths):
         static=Columns((), np.zeros((len(visits), 0))),
     )
     cohort = Cohort(patients, np.zeros(len(days), int), months, ("CN",), Source("made up", kind))
-    return Study(
+    return Dataset(
         cohort, pd.DataFrame({"date": START + pd.to_timedelta(days, "D"), **paths}), folder
     )
 

@@ -68,12 +68,12 @@ def test_training_scans_get_scores_no_better_than_new_scans_would(tmp_path):
 
 @pytest.mark.parametrize("method", [ClinicalOnly, ScaleOnly])
 def test_the_clinical_variants_stage_real_paquid_patients(method, shared_data):
-    from bench.datasets.read import read_study
+    from bench.datasets.read import read_dataset
     from protocols.folds import make_folds
     from protocols.protocol import load_protocol
     from protocols.task import make_task
 
-    cohort = read_study(shared_data / "paquid" / "paquid.csv").cohort
+    cohort = read_dataset(shared_data / "paquid" / "paquid.csv").cohort
     data = make_task(cohort, load_protocol("paquid5fold"), 0).data
     assert method.lacks(data.patients) is None
     train, validation, test = make_folds(data, 0)[0].split(data)

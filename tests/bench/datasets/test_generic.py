@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bench.datasets.read import read_study
+from bench.datasets.read import read_dataset
 from protocols.protocol import load_protocol
 from protocols.task import make_task
 from tests.bench.datasets.made_up import (
@@ -20,7 +20,7 @@ DATED = COHORT_TOML.replace('"days"', '"date"')
 
 
 def test_only_the_named_columns_are_inputs(tmp_path):
-    cohort = read_study(described(tmp_path)).cohort
+    cohort = read_dataset(described(tmp_path)).cohort
     patients = cohort.patients
     assert patients.months * 365.25 / 12 == pytest.approx([0, 365, 0, 730])
     assert cohort.diagnoses.tolist() == [0, 1, 1, 2]
@@ -107,11 +107,11 @@ def test_a_schedule_must_be_in_months(tmp_path, planned):
 
 def test_paths_are_handed_on_in_the_order_of_the_visits(tmp_path):
     table = frame(VISITS).assign(t1=["a.nii", None, "b.nii", "c.nii"])[::-1]
-    study = read_study(
+    dataset = read_dataset(
         described(tmp_path, table, COHORT_TOML.replace('["hip"]', '{ paths = "t1" }'))
     )
-    assert study.visits["mri_path"].fillna("").tolist() == ["a.nii", "", "b.nii", "c.nii"]
-    assert (study.folder, study.cohort.patients.mri) == (tmp_path, None)
+    assert dataset.visits["mri_path"].fillna("").tolist() == ["a.nii", "", "b.nii", "c.nii"]
+    assert (dataset.folder, dataset.cohort.patients.mri) == (tmp_path, None)
 
 
 def test_a_table_without_diagnoses(tmp_path):
@@ -218,6 +218,6 @@ def test_paquid_diagnoses_start_at_onset(tmp_path):
 def test_the_real_paquid(shared_data):
     path = shared_data / "paquid" / "paquid.rda"
     assert digest(path) == digest(path.with_suffix(".csv"))
-    cohort = read_study(path).cohort
+    cohort = read_dataset(path).cohort
     for protocol, sizes in (("paquid5fold", [372, 128]), ("paquid-conversion", [127, 59])):
         assert np.bincount(make_task(cohort, load_protocol(protocol)).data.labels).tolist() == sizes

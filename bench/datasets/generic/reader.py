@@ -8,19 +8,19 @@ import numpy as np
 import pandas as pd
 
 from bench.datasets.assemble import DAYS_PER_MONTH, Layout, assemble, merge_repeats, source_of
-from bench.datasets.description import Description
+from bench.datasets.dataset import Dataset
+from bench.datasets.generic.description import Description
 from bench.datasets.notes import Notes
-from bench.datasets.study import Study
 from bench.datasets.tables.load import load_table
 from bench.datasets.tables.sheets import key
-from bench.datasets.tables.table import Table, plain
+from bench.datasets.tables.table import TextTable, plain
 from protocols.errors import InputError
 
 _MONTHS_IN = {"days": 1 / DAYS_PER_MONTH, "months": 1, "years": 12}
 _LIKELY_CODES = (-1, -4, -9, -99, -999, 99, 999, 9999)
 
 
-def read_cohort_toml(path: Path, need_diagnoses: bool) -> Study:
+def read_cohort_toml(path: Path, need_diagnoses: bool) -> Dataset:
     description = Description.load(path)
     labels = {key(description.diagnosis.column), key(description.patient)}
     if leaks := [name for name in description.inputs if key(name) in labels]:
@@ -32,7 +32,7 @@ def read_cohort_toml(path: Path, need_diagnoses: bool) -> Study:
     return read_described(table, description, diagnoses, "table", path)
 
 
-def read_diagnoses(table: Table, description: Description, needed: bool) -> pd.Series:
+def read_diagnoses(table: TextTable, description: Description, needed: bool) -> pd.Series:
     rule = description.diagnosis
     if needed:
         table.require(rule.column)
@@ -42,8 +42,8 @@ def read_diagnoses(table: Table, description: Description, needed: bool) -> pd.S
 
 
 def read_described(
-    table: Table, description: Description, diagnoses: pd.Series, kind: str, path: Path
-) -> Study:
+    table: TextTable, description: Description, diagnoses: pd.Series, kind: str, path: Path
+) -> Dataset:
     table.require(*description.required)
     notes = Notes()
     months, dates = _times(table, description, notes)
@@ -81,7 +81,7 @@ def read_described(
     return assemble(visits, layout, source_of(description.name, kind, table), path, notes)
 
 
-def _patients(table: Table, name: str) -> pd.Series:
+def _patients(table: TextTable, name: str) -> pd.Series:
     def patient(cell: str) -> str:
         if plain(cell) in ("total", "totals", "sum", "mean", "average"):
             raise ValueError("which is a summary and no patient. Remove the row")
@@ -101,7 +101,7 @@ def _patients(table: Table, name: str) -> pd.Series:
     return ids
 
 
-def _times(table: Table, description: Description, notes: Notes) -> tuple[pd.Series, pd.Series]:
+def _times(table: TextTable, description: Description, notes: Notes) -> tuple[pd.Series, pd.Series]:
     time = description.time
     if time.unit == "date":
         dates = table.dates(time.column, time.format)
@@ -110,7 +110,7 @@ def _times(table: Table, description: Description, notes: Notes) -> tuple[pd.Ser
     return months, pd.Series(pd.NaT, months.index, "datetime64[s]")
 
 
-def _numbers(table: Table, description: Description, name: str, notes: Notes) -> pd.Series:
+def _numbers(table: TextTable, description: Description, name: str, notes: Notes) -> pd.Series:
     values = table.numbers(name)
     coded = values.isin(description.missing.get(name, ()))
     notes.tally(f"Missing codes in {name}, read as blank", coded.sum())
@@ -130,7 +130,7 @@ def _looks_coded(values: pd.Series) -> pd.Series:
     return likely & (((values < 0) & (others.min() >= 0)) | (values > 2 * others.abs().max()))
 
 
-def _input(table: Table, description: Description, name: str, notes: Notes) -> pd.Series:
+def _input(table: TextTable, description: Description, name: str, notes: Notes) -> pd.Series:
     if name not in description.static:
         return _numbers(table, description, name, notes)
     words = table.convert(name, plain)

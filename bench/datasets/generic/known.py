@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from bench.datasets.described import read_described, read_diagnoses
-from bench.datasets.description import Description
-from bench.datasets.study import Study
-from bench.datasets.tables.table import Table
+from bench.datasets.dataset import Dataset
+from bench.datasets.generic.description import Description
+from bench.datasets.generic.reader import read_described, read_diagnoses
+from bench.datasets.tables.table import TextTable
 
 DESCRIPTIONS = {
     path.stem: Description.load(path)
@@ -19,7 +19,7 @@ COLUMNS["paquid"] += ("agedem",)
 COLUMNS["nacc"] += ("NACCSEX",)
 
 
-def read_known(kind: str, table: Table, path: Path, need_diagnoses: bool) -> Study:
+def read_known(kind: str, table: TextTable, path: Path, need_diagnoses: bool) -> Dataset:
     description = DESCRIPTIONS[kind]
     diagnoses = read_diagnoses(table, description, need_diagnoses)
     if kind == "paquid":
@@ -33,12 +33,12 @@ def read_known(kind: str, table: Table, path: Path, need_diagnoses: bool) -> Stu
     absent = [name for name in description.scales if not table.has(name)]
     scales = tuple(name for name in description.scales if name not in absent)
     description = description.model_copy(update={"scales": scales or description.scales})
-    study = read_described(table, description, diagnoses, kind, path)
+    dataset = read_described(table, description, diagnoses, kind, path)
     notes = (f"The table has no {name}" for name in absent)
-    return replace(study, cohort=study.cohort.with_notes(*notes))
+    return replace(dataset, cohort=dataset.cohort.with_notes(*notes))
 
 
-def _from_onset(table: Table, ever: pd.Series) -> pd.Series:
+def _from_onset(table: TextTable, ever: pd.Series) -> pd.Series:
     if ever.notna().any():
         table.require("agedem")
     onset = table.numbers("agedem")

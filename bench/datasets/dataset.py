@@ -9,7 +9,7 @@ from protocols.cohort import Cohort
 
 
 @dataclass(frozen=True)
-class Study:
+class Dataset:
     """A cohort, and what is needed to match image files to its visits.
 
     `visits` has one row for each of the cohort's visits, in the same order: `date` (NaT if unknown)
