@@ -1,4 +1,13 @@
-"""The Python API: what the command line does, with DataFrames as results."""
+"""The Python API: what the command line does, with DataFrames as results.
+
+Bad input raises `protocols.errors.InputError`, before any training.
+
+Example:
+    from bench import api
+
+    report = api.run("lr,last_visit", "paquid5fold", data="paquid.rda")
+    print(report.leaderboard[["method", "roc_auc_mean"]])
+"""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -32,7 +41,17 @@ StrPath = str | Path
 
 @dataclass(frozen=True)
 class Report:
-    """The tables of a run folder. `skipped` and `failed` give a reason for each absent method."""
+    """The tables of a run, each as in the CSV file of its name.
+
+    Attributes:
+        folder: Where the files and the page are.
+        leaderboard: A row per method, best first, with each metric's mean and SD over folds.
+        comparisons: Each method minus the reference, in each metric, with its test and verdict.
+        scores: A row per method and fold.
+        predictions: A row per method, fold and patient. This is patient data.
+        skipped: Why each method that could not run or be compared is absent.
+        failed: The error of each method that failed.
+    """
 
     folder: Path
     leaderboard: pd.DataFrame
@@ -45,7 +64,14 @@ class Report:
 
 @dataclass(frozen=True)
 class Prediction:
-    """A row per method and patient and, if the cohort has outcomes, an external validation."""
+    """What a run's models say of a new cohort.
+
+    Attributes:
+        table: A row per method and patient. This is patient data.
+        validation: The external validation, if the cohort has outcomes of two or more classes.
+        skipped: Why each method that could not predict is absent.
+        failed: The error of each method that failed.
+    """
 
     table: pd.DataFrame
     validation: Report | None
@@ -72,9 +98,33 @@ def run(
     allow_long: bool = False,
     quiet: bool = False,
 ) -> Report:
-    """`bench run`, or with `trials`, `bench tune`. `settings` is like `{"xgb.max_depth": 3}`.
+    """Train methods on shared folds and write the leaderboard: `bench run` and `bench tune`.
 
-    Bad input raises `InputError`. The report's `failed` lists this call's failures only.
+    Finished fits in the run folder are reused, so the same call resumes an interrupted run.
+
+    Args:
+        methods: `all`, names, groups and `file.py:Class`, as a list or separated by commas.
+        protocol: A built-in protocol's name, or a TOML file.
+        data: A table, a cohort.toml or a folder. By default, the simulated cohort.
+        images: A folder of preprocessed scans that belong to `data`.
+        out: The run folder. By default, one under `runs/`.
+        preset: `paper` or `quick`. By default `paper` with `data`, else `quick`.
+        repeats: Repeats of the cross-validation. By default the folder's, or 1.
+        seed: The seed of the folds and of every fit.
+        reference: The row that the others are tested against. The folder remembers it.
+        settings: Changes by `METHOD.SETTING`, where METHOD can also be a group or `all`.
+        trials: Also tune each method, with this many Optuna trials in each fold.
+        jobs: Worker processes. By default one a core, or one a GPU.
+        device: Where the networks run: `auto`, `cpu` or `cuda`.
+        scheduler: The address of a Dask scheduler, to run on a cluster.
+        allow_long: Accept work that is estimated to take over a day.
+        quiet: Print nothing.
+
+    Returns:
+        The folder's tables. `failed` lists only this call's failures.
+
+    Example:
+        api.run("lr,xgb", "paquid5fold", data="paquid.rda", settings={"xgb.max_depth": 3})
     """
     request = Request(
         methods=_names(methods),
@@ -98,7 +148,16 @@ def run(
 
 
 def report(folder: StrPath, *, reference: str | None = None, quiet: bool = False) -> Report:
-    """`bench report`: rebuild every table and the page, with no training."""
+    """Rebuild a run's tables and page, with no training: `bench report`.
+
+    Args:
+        folder: The folder of a run.
+        reference: A new row to test the others against. The folder remembers it.
+        quiet: Print nothing.
+
+    Example:
+        api.report("runs/paquid5fold-paquid", reference="last_visit")
+    """
     store, console = _existing(folder), _console(quiet)
     with store.locked():
         if reference is not None:
@@ -112,7 +171,17 @@ def report(folder: StrPath, *, reference: str | None = None, quiet: bool = False
 def import_predictions(
     folder: StrPath, predictions: StrPath, *, name: str | None = None, quiet: bool = False
 ) -> Report:
-    """`bench import`: add predictions made elsewhere, on the run's folds.csv."""
+    """Add predictions that were made elsewhere on the run's folds.csv: `bench import`.
+
+    Args:
+        folder: The folder of a run.
+        predictions: A table laid out like predictions.csv, for validation and test patients.
+        name: The row's name. By default the table's `method` column, or the file's name.
+        quiet: Print nothing.
+
+    Example:
+        api.import_predictions("runs/paquid5fold-paquid", "theirs.csv", name="their_model")
+    """
     from bench.external.import_predictions import import_predictions as add_rows
 
     store = _existing(folder)
@@ -135,7 +204,24 @@ def predict(
     device: Device = "auto",
     quiet: bool = False,
 ) -> Prediction:
-    """`bench predict`: write `out`, and with outcomes the folder OUT-validation beside it."""
+    """Apply a run's saved models to a new cohort: `bench predict`.
+
+    Args:
+        folder: The folder of a run.
+        data: The new cohort, with or without diagnoses.
+        out: The CSV file to write. With outcomes, a leaderboard goes into OUT-validation beside it.
+        methods: The rows to apply. A method of your own must be named, as in `run`.
+        images: A folder of preprocessed scans that belong to `data`.
+        reference: The row that the others are tested against. By default, the run's.
+        different_people: The two cohorts share ids, but not patients.
+        same_units: Values far from the training cohort's are real, and not in other units.
+        jobs: Worker processes.
+        device: Where the networks run: `auto`, `cpu` or `cuda`.
+        quiet: Print nothing.
+
+    Example:
+        api.predict("runs/adni5fold-ADNIMERGE", "other/cohort.toml", "other.csv").validation
+    """
     from bench.external.conform import NewCohort
     from bench.external.predict import predict as apply_models
     from leaderboard.render.write import write_report
@@ -176,7 +262,17 @@ def predict(
 
 
 def check_method(methods: str | Sequence[str]) -> pd.DataFrame:
-    """`bench check-method`: a row per method and check, with `passed` and a `message`."""
+    """Run the conformance checks on made-up cohorts: `bench check-method`.
+
+    Args:
+        methods: Names, groups and `file.py:Class`, as in `run`.
+
+    Returns:
+        A row per method and check, with `passed` and a `message`.
+
+    Example:
+        assert api.check_method("my.py:MyNet")["passed"].all()
+    """
     rows = []
     for entry in registry.select(_names(methods)):
         with open_pool(Compute(jobs=1, device="cpu"), None, entry.method.uses_torch) as pool:

@@ -1,4 +1,4 @@
-"""Writes that either happen whole or not at all, even under SIGKILL or a full disk."""
+"""Atomic writes: a file or folder appears whole or not at all."""
 
 import errno
 import os

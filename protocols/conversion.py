@@ -33,7 +33,7 @@ def find_outcomes(cohort: Cohort, rule: Conversion) -> Outcomes:
     demented = cohort.diagnoses >= event
     free = (cohort.diagnoses != UNDIAGNOSED) & ~demented
 
-    # A late landmark visit can follow an unscheduled one at which dementia was found.
+    # A late landmark visit extends the input window, past any unscheduled visit before it.
     inputs = month <= rule.landmark
     last_input = np.maximum.reduceat(np.where(inputs, patients.months, -np.inf), patients.first)
     in_window = inputs | (patients.months <= last_input[patients.owner])

@@ -1,3 +1,5 @@
+"""The error for bad input."""
+
 from collections.abc import Sequence
 
 

@@ -58,10 +58,10 @@ def make_folds(
 
     result = []
     for repeat in range(repeats):
-        deck = shuffled_by_class(np.arange(len(data)), repeat)
+        shuffled = shuffled_by_class(np.arange(len(data)), repeat)
         for number in range(folds):
-            test = deck[number::folds]
-            rest = shuffled_by_class(np.setdiff1d(deck, test), repeat, number)
+            test = shuffled[number::folds]
+            rest = shuffled_by_class(np.setdiff1d(shuffled, test), repeat, number)
             validation = _head_of_each_class(rest, data.labels[rest], validation_share)
             train = np.setdiff1d(rest, validation)
             result.append(Fold(repeat, number, by_id(train), by_id(validation), by_id(test)))

@@ -1,4 +1,4 @@
-"""Who is left after each step of a protocol."""
+"""The participant flow: how many patients are left after each step of a protocol."""
 
 from dataclasses import dataclass, field
 

@@ -23,7 +23,7 @@ class ClusterPool:
         except (OSError, ValueError) as error:
             raise InputError(f"--scheduler {address}: {error}") from None
         self.size = max(len(self._client.nthreads()), 1)
-        # A task and not a scatter, so that the scheduler can make it again if its holders die.
+        # Submitted and not scattered, so that the scheduler can recompute it if its workers die.
         self._data = self._client.submit(_Parcel(data).open, pure=False)
         self._executor = self._client.get_executor(pure=False)
 
@@ -36,7 +36,7 @@ class ClusterPool:
 
 
 class _Parcel:
-    """Keeps Dask from taking our dataclasses apart in search of futures."""
+    """An opaque wrapper, so that Dask does not traverse our dataclasses in search of futures."""
 
     def __init__(self, content: Any) -> None:
         self._content = content

@@ -120,7 +120,7 @@ def _start_worker(parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
-    # Libraries reset Python's own record of what it has shown, and would warn in every fit.
+    # Libraries reset Python's warning registry, so their warnings would repeat in every fit.
     show_once = cache(warnings.showwarning)
     warnings.showwarning = lambda message, *where, **_: show_once(str(message), *where[:3])
     signal.signal(signal.SIGINT, signal.SIG_IGN)

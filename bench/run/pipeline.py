@@ -32,7 +32,7 @@ _LIBRARIES = (
 
 
 def default_folder(request: Request, protocol: Protocol) -> Path:
-    """runs/PROTOCOL-DATA, with whatever else would make it another run."""
+    """runs/PROTOCOL-DATA, with a suffix for images, another preset or another seed."""
     data = request.data and request.data.resolve()
     if data and data.name.lower() == "cohort.toml":
         data = data.parent

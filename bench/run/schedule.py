@@ -1,4 +1,4 @@
-"""Doing the units that are not yet in the store."""
+"""Sending units of work to the workers, with progress and an estimate of the time."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import as_completed

@@ -1,11 +1,12 @@
 import importlib
 import sys
+from pathlib import Path
 
 import pytest
 
 from bench import api
 from methods import registry
-from protocols.code import CodeReader
+from protocols.code import ROOT, CodeReader
 from protocols.errors import InputError
 from tests.bench.clinic import write_cohort
 
@@ -58,3 +59,40 @@ def test_an_installed_method_joins_through_its_entry_point(tmp_path, monkeypatch
     assert [entry.locator for entry in registry.select(["Mine", "lr"])] == ["lr", "plugged:Mine"]
     run = api.run("Mine", "staging5fold", data=write_cohort(tmp_path), out=tmp_path / "run", jobs=1)
     assert run.leaderboard.set_index("method").roc_auc_mean["Mine"] > 0.75
+
+
+def test_a_users_comments_docstrings_and_layout_do_not_count(tmp_path):
+    def after_writing(text):
+        (tmp_path / "main.py").write_text(text)
+        return CodeReader().reach(registry.load(f"{tmp_path}/main.py:Mine")).fingerprint
+
+    first = after_writing(MAIN)
+    documented = MAIN.replace("(Logistic):", '(\n  Logistic\n):  # why\n    """What it is."""')
+    assert after_writing(f'"""A module."""\n{documented}') == first
+    assert after_writing(MAIN.replace("block", "other")) != first
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "refitted"),
+    [
+        ("methods/contract.py", 'class Context:\n    """', 'class Context:  # c\n    """X', set()),
+        ("methods/families/boosting.py", "REPORT_EVERY = 10", "REPORT_EVERY = 9", {"xgb"}),
+        ("methods/neural/training/optimiser.py", "eps=1e-8", "eps=1e-7", {"at_attn"}),
+        ("methods/vectors/scaling.py", "np.nanmedian", "np.nanmean", {"lr", "xgb", "at_attn"}),
+    ],
+)
+def test_an_edit_of_ours_refits_only_the_methods_that_run_it(monkeypatch, file, old, new, refitted):
+    def fingerprints():
+        reader, methods = CodeReader(), registry.built_in()
+        return {n: reader.reach(methods[n]).fingerprint for n in ("prior", "lr", "xgb", "at_attn")}
+
+    before, read = fingerprints(), Path.read_bytes
+    assert old in (ROOT / file).read_text()
+    monkeypatch.setattr(
+        Path,
+        "read_bytes",
+        lambda path: (
+            read(path).replace(old.encode(), new.encode()) if path == ROOT / file else read(path)
+        ),
+    )
+    assert {name for name, after in fingerprints().items() if after != before[name]} == refitted
