@@ -13,7 +13,7 @@ from leaderboard.predictions import FoldPredictions, Part, Predictions
 from leaderboard.statistics.bootstrap import bootstrap
 from leaderboard.statistics.delong import delong
 from leaderboard.statistics.paired import ALPHA, PairedTest, corrected_t, judge, plain_t
-from leaderboard.statistics.weighted import areas
+from protocols.metrics import areas
 
 FEATURES, FOLDS, REPEATS, DRAWS = 10, 5, 5, 200
 SETTINGS = ("disjoint features", "no signal", "seed noise")
@@ -43,7 +43,7 @@ def fold_of(
 
 def fold_aucs(folds: list[FoldPredictions]) -> dict[str, np.ndarray]:
     def auc(proba: np.ndarray, labels: np.ndarray) -> float:
-        return areas(proba[:, 1], labels == 1, np.ones((len(labels), 1), np.int32))[0, 0]
+        return areas(proba[:, 1], labels == 1, np.ones((len(labels), 1)))[0, 0]
 
     return {"roc_auc": np.array([[auc(p, f.test.labels) for p in f.test.proba] for f in folds]).T}
 
@@ -56,9 +56,12 @@ def rejects(test: PairedTest, aucs: dict[str, np.ndarray]) -> bool:
 
 def fixed_model_tests(
     folds: list[FoldPredictions], labels: np.ndarray, seed: int
-) -> list[PairedTest]:
+) -> dict[str, PairedTest]:
     predictions = Predictions(["first", "second"], np.arange(len(labels)), labels, folds)
-    return [bootstrap(predictions, 1, seed, DRAWS), delong(predictions)]
+    return {
+        "patient bootstrap": bootstrap(predictions, 1, seed, DRAWS),
+        "DeLong": delong(predictions),
+    }
 
 
 def cross_validate(
@@ -81,11 +84,11 @@ def cross_validation_study(patients: int, setting: str, seed: int) -> dict[str, 
     features, labels = cohort(patients, setting, rng)
     folds = cross_validate(features, labels, 0.5 if setting == "seed noise" else 1, REPEATS, rng)
     once, repeated = fold_aucs(folds[:FOLDS]), fold_aucs(folds)
-    others = [plain_t(once), *fixed_model_tests(folds[:FOLDS], labels, seed)]
+    others = {"plain t": plain_t(once)} | fixed_model_tests(folds[:FOLDS], labels, seed)
     return {
         "corrected t": rejects(corrected_t(once, FOLDS), once),
         f"corrected t, {REPEATS} repeats": rejects(corrected_t(repeated, FOLDS), repeated),
-    } | {test.name: rejects(test, once) for test in others}
+    } | {name: rejects(test, once) for name, test in others.items()}
 
 
 def external_study(patients: int, setting: str, seed: int) -> dict[str, bool]:
@@ -95,8 +98,8 @@ def external_study(patients: int, setting: str, seed: int) -> dict[str, bool]:
     weights, everyone = rng.normal(1, 0.5, (FOLDS, FEATURES)) / FEATURES, np.arange(patients)
     folds = [fold_of(n, weights[[n, n]], features, labels, everyone) for n in range(FOLDS)]
     aucs = fold_aucs(folds)
-    tests = [corrected_t(aucs, FOLDS), *fixed_model_tests(folds, labels, seed)]
-    return {test.name: rejects(test, aucs) for test in tests}
+    tests = {"corrected t": corrected_t(aucs, FOLDS)} | fixed_model_tests(folds, labels, seed)
+    return {name: rejects(test, aucs) for name, test in tests.items()}
 
 
 def main() -> None:

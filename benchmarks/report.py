@@ -38,7 +38,7 @@ def scikit_learn_loop(predictions: Predictions, seed: int, draws: int) -> dict[s
     means: dict[str, np.ndarray] = {}
     for draw, weights in enumerate(np.hstack(list(resamples(predictions.labels, seed, draws))).T):
         for fold in predictions.folds:
-            drawn = np.repeat(np.arange(len(fold.patients)), weights[fold.patients])
+            drawn = np.repeat(np.arange(len(fold.patients)), weights[fold.patients].astype(int))
             for method, proba in enumerate(fold.test.proba):
                 for name, value in score(fold.test.labels[drawn], proba[drawn]).items():
                     mean = means.setdefault(name, np.zeros(shape))

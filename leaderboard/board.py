@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 import pandas as pd
 
 from leaderboard.predictions import Predictions
 from leaderboard.results import UNIT, Results, Run
-from leaderboard.statistics.bootstrap import bootstrap
-from leaderboard.statistics.delong import delong
-from leaderboard.statistics.paired import ALPHA, PairedTest, corrected_t, judge, plain_t
-from protocols.metrics import LOWER_IS_BETTER, METRICS, TWO_CLASS_METRICS, score_fold
+from leaderboard.statistics.choice import Procedure, procedures
+from leaderboard.statistics.paired import ALPHA, judge
+from protocols.metrics import LOWER_IS_BETTER, METRICS, TWO_CLASS_METRICS
 
 BETTER, WORSE, UNCLEAR, UNTESTABLE = "better", "worse", "not distinguishable", "not testable"
 _COMPARISON = [
@@ -23,21 +22,22 @@ _COMPARISON = [
 
 @dataclass(frozen=True)
 class Board:
-    """A scored run. Every table is worked out when it is first asked for."""
+    """A scored run. Every table is computed on first use."""
 
     run: Run
     predictions: Predictions
+    metrics: tuple[str, ...]
     scores: pd.DataFrame
-
-    @property
-    def metrics(self) -> tuple[str, ...]:
-        return _metrics(self.run)
 
     @cached_property
     def metric(self) -> str:
         """The ranking metric: the primary one, unless an absent class leaves it undefined."""
         primary = self.run.protocol.primary_metric
         return "accuracy" if self.scores[primary].isna().any() else primary
+
+    @property
+    def other_metrics(self) -> list[str]:
+        return [metric for metric in self.metrics if metric != self.metric]
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
@@ -55,7 +55,7 @@ class Board:
     @cached_property
     def comparisons(self) -> pd.DataFrame:
         """Each method minus the reference, by the deciding test. Empty without a reference."""
-        return self._compare(self._against_reference, self.metrics, deciding=True)
+        return self._compare(self._against_reference, self.metrics, self.tests[:1])
 
     @cached_property
     def primary(self) -> pd.DataFrame:
@@ -65,12 +65,12 @@ class Board:
     @cached_property
     def second_views(self) -> pd.DataFrame:
         """The same comparisons by the other tests."""
-        return self._compare(self._against_reference, self.metrics, deciding=False)
+        return self._compare(self._against_reference, self.metrics, self.tests[1:])
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
         """All pairs in the ranking metric, as one family for Holm's correction."""
-        return self._compare(list(combinations(self.ranking, 2)), (self.metric,), deciding=True)
+        return self._compare(list(combinations(self.ranking, 2)), (self.metric,), self.tests[:1])
 
     @property
     def _against_reference(self) -> list[tuple[str, str]]:
@@ -80,63 +80,49 @@ class Board:
 
     @cached_property
     def _fold_scores(self) -> dict[str, np.ndarray]:
-        return {m: self.scores[m].to_numpy().reshape(len(self.run.rows), -1) for m in self.metrics}
+        shape = len(self.predictions.methods), len(self.predictions.folds)
+        return {m: self.scores[m].to_numpy().reshape(shape) for m in self.metrics}
 
-    @cached_property
-    def _deciding_test(self) -> PairedTest:
-        if self.run.external:
-            return self._bootstrap()
-        return corrected_t(self._fold_scores, self.run.protocol.folds)
-
-    def _other_tests(self) -> list[PairedTest]:
-        if self.run.external:
-            return [delong(self.predictions)]
-        return [self._bootstrap(), delong(self.predictions), plain_t(self._fold_scores)]
-
-    def _bootstrap(self) -> PairedTest:
-        return bootstrap(self.predictions, self.run.classes.index(self.run.focus), self.run.seed)
+    @property
+    def tests(self) -> list[Procedure]:
+        """The deciding test, then the second views."""
+        return procedures(self.run, self.predictions, self._fold_scores)
 
     def _compare(
-        self, pairs: list[tuple[str, str]], metrics: tuple[str, ...], deciding: bool
+        self, pairs: list[tuple[str, str]], metrics: tuple[str, ...], tests: list[Procedure]
     ) -> pd.DataFrame:
         if not pairs:
             return pd.DataFrame(columns=_COMPARISON)
         names = pd.DataFrame(pairs, columns=["method", "reference"])
         first, second = (pd.Index(self.predictions.methods).get_indexer(names[c]) for c in names)
         families = []
-        for test in [self._deciding_test] if deciding else self._other_tests():
+        for procedure in tests:
+            test = procedure.compute()
             for metric in filter(test.replicates.__contains__, metrics):
                 means = self._fold_scores[metric].mean(axis=1)
                 error = test.standard_error(metric, first, second)
                 family = names.join(judge(means[first] - means[second], error, test.degrees))
-                families.append(family.assign(metric=metric, test=test.name))
+                families.append(family.assign(metric=metric, test=procedure.name))
         table = pd.concat(families, ignore_index=True)
         return table.assign(verdict=_verdicts(table))[_COMPARISON]
 
 
 def build_board(results: Results) -> Board:
+    """Score every method in every fold."""
     run, predictions = results.run, results.predictions
-    focus = run.classes.index(run.focus)
+    metrics = METRICS + TWO_CLASS_METRICS * (len(run.classes) == 2)
     seconds = results.fits.set_index(UNIT)["fit_seconds"].to_dict()
-    rows = []
-    for position, method in enumerate(predictions.methods):
-        for fold in predictions.folds:
-            validation, test, unit = fold.validation, fold.test, (method, fold.repeat, fold.number)
-            scores = score_fold(
-                validation.labels,
-                validation.proba[position],
-                test.labels,
-                test.proba[position],
-                focus,
-            )
-            rows.append(dict(zip(UNIT, unit, strict=True), **scores, fit_seconds=seconds.get(unit)))
-    numbers = [*_metrics(run), "threshold", "fit_seconds"]
-    table = pd.DataFrame(rows, columns=[*UNIT, *numbers])
-    return Board(run, predictions, table.astype(dict.fromkeys(numbers, float)))
-
-
-def _metrics(run: Run) -> tuple[str, ...]:
-    return METRICS + (TWO_CLASS_METRICS if len(run.classes) == 2 else ())
+    rows: dict[str, list[tuple]] = {method: [] for method in predictions.methods}
+    for fold in predictions.folds:
+        scores = fold.scores(run.focus_label, np.ones((len(fold.patients), 1)))
+        thresholds = fold.thresholds(run.focus_label)
+        columns = np.column_stack([*(scores[metric] for metric in metrics), thresholds])
+        for method, values in zip(rows, columns, strict=True):
+            unit = (method, fold.repeat, fold.number)
+            rows[method].append((*unit, *values, seconds.get(unit)))
+    numbers = [*metrics, "threshold", "fit_seconds"]
+    table = pd.DataFrame(list(chain(*rows.values())), columns=[*UNIT, *numbers])
+    return Board(run, predictions, metrics, table.astype(dict.fromkeys(numbers, float)))
 
 
 def _verdicts(table: pd.DataFrame) -> np.ndarray:

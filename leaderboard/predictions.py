@@ -8,6 +8,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from protocols.metrics import pick_threshold, threshold_scores, weighted_scores
+
 
 @dataclass(frozen=True)
 class Part:
@@ -27,6 +29,21 @@ class FoldPredictions:
     validation: Part
     test: Part
     patients: np.ndarray
+
+    def thresholds(self, focus: int) -> list[float]:
+        """Each method's threshold for Sens@90Spe, picked on the validation patients."""
+        positive = self.validation.labels == focus
+        return [pick_threshold(proba[:, focus], positive) for proba in self.validation.proba]
+
+    def scores(self, focus: int, weights: np.ndarray) -> dict[str, np.ndarray]:
+        """Every metric as (methods, draws), for `weights` of shape (test patients, draws)."""
+        labels = self.test.labels
+        scores = [
+            weighted_scores(labels, proba, weights)
+            | threshold_scores(proba[:, focus] >= threshold, labels == focus, weights)
+            for proba, threshold in zip(self.test.proba, self.thresholds(focus), strict=True)
+        ]
+        return {metric: np.array([own[metric] for own in scores]) for metric in scores[0]}
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,14 @@ class Run(RunDescription):
     rows: dict[str, Row] = {}  # in registry order
     external: bool = False  # fixed fold models, applied to another cohort
 
+    @property
+    def focus_label(self) -> int:
+        return self.classes.index(self.focus)
+
+    def find_row(self, method: str) -> str | None:
+        """The name of a method's untuned row, or else of its tuned row."""
+        return next((name for name in (method, method + TUNED) if name in self.rows), None)
+
 
 @dataclass(frozen=True)
 class Explanation:

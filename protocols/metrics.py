@@ -1,7 +1,9 @@
 """Every metric of the leaderboard, and the threshold of Sens@90Spe.
 
-Written on NumPy because a run scores thousands of small folds, where scikit-learn's input checks
-cost far more than the arithmetic. The tests hold each one to scikit-learn's value.
+Each metric is written once, for `weights` of shape (patients, draws): ones for a plain score,
+counts for bootstrap resamples, or any other non-negative floats. A metric is NaN in a draw that
+lacks a class it needs. The tests hold each one to scikit-learn's, whose input checks would cost
+far more than the arithmetic on thousands of small folds.
 """
 
 import numpy as np
@@ -33,71 +35,94 @@ def pick_threshold(scores: np.ndarray, positive: np.ndarray) -> float:
 
 
 def predicted_class(proba: np.ndarray) -> np.ndarray:
-    """The likeliest class. Of two, the last is called from probability 0.5 on."""
+    """The most probable class. With two classes, a probability of exactly 0.5 is positive."""
     return (proba[:, 1] >= 0.5).astype(int) if proba.shape[1] == 2 else proba.argmax(axis=1)
 
 
-def score_fold(
-    validation_labels: np.ndarray,
-    validation_proba: np.ndarray,
-    test_labels: np.ndarray,
-    test_proba: np.ndarray,
-    focus: int,
-) -> dict[str, float]:
-    """All metrics on the test patients, and the `threshold` picked on the validation patients."""
-    threshold = pick_threshold(validation_proba[:, focus], validation_labels == focus)
-    called, positive = test_proba[:, focus] >= threshold, test_labels == focus
-    scores = score(test_labels, test_proba) | {
-        "sens_at_90spe": _share(called[positive]),
-        "achieved_spe": _share(~called[~positive]),
-    }
-    ordered = {name: scores[name] for name in METRICS + TWO_CLASS_METRICS if name in scores}
-    return ordered | {"threshold": threshold}
+def ranked_classes(n_classes: int) -> range:
+    """The classes whose ROC and precision-recall curves are scored: all, or the last of two."""
+    return range(n_classes == 2, n_classes)
 
 
 def score(labels: np.ndarray, proba: np.ndarray) -> dict[str, float]:
-    """The metrics that need no threshold. Means over classes are NaN if a class is absent."""
-    n_classes = proba.shape[1]
-    predicted, truth = predicted_class(proba), labels[:, None] == np.arange(n_classes)
-    recall = [_share(predicted[truth[:, c]] == c) for c in range(n_classes)]
-    hits = np.bincount(labels[predicted == labels], minlength=n_classes)
-    calls = np.bincount(predicted, minlength=n_classes)
-    ranked = [1] if n_classes == 2 else range(n_classes)
-    roc, pr = np.mean([_areas(proba[:, c], truth[:, c]) for c in ranked], axis=0)
-    squared_error = ((proba - truth) ** 2).sum(axis=1).mean()
+    """The metrics that need no threshold, with every patient counted once."""
+    scores = weighted_scores(labels, proba, np.ones((len(labels), 1)))
+    return {name: value.item() for name, value in scores.items()}
+
+
+def weighted_scores(
+    labels: np.ndarray, proba: np.ndarray, weights: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The metrics that need no threshold, each of shape (draws,)."""
+    n_classes, total = proba.shape[1], weights.sum(axis=0)
+    truth, correct = labels[:, None] == np.arange(n_classes), predicted_class(proba) == labels
+    confidence = proba.max(axis=1)
+    bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    gaps = ((bins == np.arange(CALIBRATION_BINS)[:, None]) * (correct - confidence)) @ weights
+    loss = -np.log(np.clip(proba[truth], np.finfo(float).eps, 1))
+    squared_error = ((proba - truth) ** 2).sum(axis=1) / (2 if n_classes == 2 else 1)
+    curves = [areas(proba[:, c], truth[:, c], weights) for c in ranked_classes(n_classes)]
+    roc, pr = np.mean(curves, axis=0)
+    _, recall, f1 = class_scores(labels, proba, weights)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        # Not a matrix product, whose rounding depends on the CPU: the log loss picks epochs.
+        return _ratio((values[:, None] * weights).sum(axis=0), total)
+
     scores = {
-        "accuracy": _share(predicted == labels),
-        "macro_f1": np.mean(2 * hits / (calls + truth.sum(axis=0)))
-        if truth.any(0).all()
-        else np.nan,
+        "accuracy": mean(correct),
+        "macro_f1": f1.mean(axis=0),
         "roc_auc": roc,
         "pr_auc": pr,
-        "balanced_accuracy": np.mean(recall),
-        "log_loss": -np.log(np.clip(proba[truth], np.finfo(float).eps, 1)).mean(),
-        "brier": squared_error / 2 if n_classes == 2 else squared_error,
-        "ece": _calibration_error(proba.max(axis=1), predicted == labels),
+        "balanced_accuracy": recall.mean(axis=0),
+        "log_loss": mean(loss),
+        "brier": mean(squared_error),
+        "ece": _ratio(np.abs(gaps).sum(axis=0), total),
     }
     if n_classes == 2:
-        scores |= {"sensitivity": recall[1], "specificity": recall[0]}
-    return {name: float(value) for name, value in scores.items()}
+        scores["specificity"], scores["sensitivity"] = recall
+    return scores
 
 
-def _share(mask: np.ndarray) -> float:
-    return float(mask.mean()) if len(mask) else np.nan
+def threshold_scores(
+    called: np.ndarray, positive: np.ndarray, weights: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Sens@90Spe and its achieved specificity, given who is `called` positive at the threshold."""
+    sides = np.array([positive, ~positive])
+    rates = _ratio((sides & (called == positive)) @ weights, sides @ weights)
+    return {"sens_at_90spe": rates[0], "achieved_spe": rates[1]}
 
 
-def _areas(scores: np.ndarray, positive: np.ndarray) -> tuple[float, float]:
-    """ROC-AUC and average precision, with tied scores as one step."""
-    if positive.all() or not positive.any():
-        return np.nan, np.nan
-    _, step = np.unique(-scores, return_inverse=True)
-    true, false = np.bincount(step, positive), np.bincount(step, ~positive)
-    found = true.cumsum()
-    roc = (false * (found - true / 2)).sum() / (true.sum() * false.sum())
-    return roc, (true * found / (found + false.cumsum())).sum() / true.sum()
+def class_scores(labels: np.ndarray, proba: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Precision, recall and F1, as (3, classes, draws)."""
+    classes = np.arange(proba.shape[1])[:, None]
+    truth, called = labels == classes, predicted_class(proba) == classes
+    size, calls, hits = np.array([truth, called, truth & called]) @ weights
+    return _ratio(
+        np.array([hits, hits, 2 * hits]), np.array([calls, size, (size + calls) * (size > 0)])
+    )
 
 
-def _calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
-    """The gap between top-class confidence and accuracy, averaged over equal-width bins."""
-    bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
-    return np.abs(np.bincount(bins, correct - confidence)).sum() / len(confidence)
+def areas(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """ROC-AUC and average precision, as (2, draws), with tied scores as one step."""
+    order = np.argsort(-scores)
+    positives, negatives = order[positive[order]], order[~positive[order]]
+    drawn, ranks, negative_ranks = weights[positives], -scores[positives], -scores[negatives]
+    true, false = _running_total(drawn), _running_total(weights[negatives])
+    found = true[ranks.searchsorted(ranks, "right")]
+    ahead, ahead_or_tied = (false[negative_ranks.searchsorted(ranks, s)] for s in ("left", "right"))
+    pairs = true[-1] * false[-1]
+    ordered = pairs - np.einsum("pd,pd->d", drawn, ahead + ahead_or_tied) / 2
+    precision = found / np.maximum(found + ahead_or_tied, np.finfo(float).tiny)
+    precise = np.einsum("pd,pd->d", drawn, precision)
+    return _ratio(np.array([ordered, precise]), np.array([pairs, true[-1] * (pairs > 0)]))
+
+
+def _running_total(weights: np.ndarray) -> np.ndarray:
+    total = np.zeros((len(weights) + 1, weights.shape[1]))
+    np.cumsum(weights, axis=0, out=total[1:])
+    return total
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return part / np.where(whole > 0, whole, np.nan)

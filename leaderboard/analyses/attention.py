@@ -1,4 +1,4 @@
-"""What the attention models looked at: AT-Attn's Figure 4, and CASCADE-Net's over time."""
+"""Summaries of attention weights: AT-Attn's Figure 4, and CASCADE-Net's by month."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,6 @@ from leaderboard.analyses import SMALLEST_GROUP
 from leaderboard.board import Board
 from leaderboard.results import Explanation, Results
 from leaderboard.statistics.paired import critical_value
-from leaderboard.text.findings import find_row
 
 DISTANCES = ("0", "0.5", "1", "2", "3", "4", "5", "6+")  # years, rounded to these
 _EDGES = 12 * np.array([0.25, 0.75, 1.5, 2.5, 3.5, 4.5, 5.5])
@@ -19,7 +18,7 @@ RANKS = ("nearest", "second nearest", "farther")
 
 def explained_row(results: Results, method: str, array: str) -> str | None:
     """The paper's own method if it stored this array, or else the first row that did."""
-    for row in filter(None, [find_row(results.run, method), *results.run.rows]):
+    for row in filter(None, [results.run.find_row(method), *results.run.rows]):
         stored = results.explanations.get(row, [])
         if stored and all(np.isfinite(one.arrays.get(array, np.nan)).any() for one in stored):
             return row
@@ -27,7 +26,7 @@ def explained_row(results: Results, method: str, array: str) -> str | None:
 
 
 def by_distance(explanations: list[Explanation]) -> pd.DataFrame:
-    """An MRI visit's attention at each time distance, beside what even attention would give."""
+    """An MRI visit's attention at each time distance, beside that of uniform attention."""
     folds = []
     for attention, distance, _, repeat in _scan_rows(explanations):
         seen = ~np.isnan(distance)
@@ -61,7 +60,7 @@ def entropy(explanations: list[Explanation], board: Board) -> dict[str, np.ndarr
     return {name: values for name, values in groups.items() if len(values) >= SMALLEST_GROUP}
 
 
-def has_choice(explanations: list[Explanation]) -> bool:
+def has_several_visits(explanations: list[Explanation]) -> bool:
     """Whether any scanned patient has several visits to attend to."""
     return any(True for _ in _scan_rows(explanations))
 

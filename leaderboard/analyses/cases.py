@@ -1,4 +1,4 @@
-"""Patients whom MRI put right: AT-Attn's Table IV."""
+"""Patients misclassified without MRI and classified correctly with it: AT-Attn's Table IV."""
 
 from string import ascii_uppercase
 
@@ -12,7 +12,7 @@ from protocols.metrics import predicted_class
 
 
 def corrected_cases(results: Results, board: Board, pair: tuple[str, str]) -> Table:
-    """One case a class, the one with the median gain, so that none is picked for its looks."""
+    """One case a class, the one with the median gain, to avoid cherry-picking."""
     predictions, classes = board.predictions, board.run.classes
     full, clinical = (predictions.pooled(method)[0] for method in pair)
     labels, called = predictions.labels, predicted_class(clinical)

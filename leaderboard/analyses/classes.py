@@ -6,8 +6,7 @@ import pandas as pd
 from leaderboard.analyses import SMALLEST_GROUP
 from leaderboard.board import Board
 from leaderboard.predictions import Predictions
-from leaderboard.statistics.weighted import areas
-from protocols.metrics import CALIBRATION_BINS, predicted_class
+from protocols.metrics import CALIBRATION_BINS, areas, class_scores, predicted_class
 
 GRID = np.linspace(0, 1, 101)
 Curve = tuple[np.ndarray, np.ndarray]
@@ -23,28 +22,18 @@ def confusion(predictions: Predictions, method: str) -> np.ndarray:
 
 
 def per_class(board: Board) -> pd.DataFrame:
-    """Precision, recall and F1 from the confusion matrix, and one-vs-rest AUC over folds."""
-    rows = []
+    """Precision, recall and F1 of the pooled test patients, and one-vs-rest AUC over folds."""
+    predictions, rows = board.predictions, []
     for method in board.ranking:
-        counts = confusion(board.predictions, method)
+        pooled = predictions.pooled(method)
+        labels = np.tile(predictions.labels, len(pooled))
+        scores = class_scores(labels, np.vstack(list(pooled)), np.ones((len(labels), 1)))[..., 0]
         for label, name in enumerate(board.run.classes):
-            hits, size, calls = counts[label, label], counts[label].sum(), counts[:, label].sum()
-            aucs = [
-                areas(scores, positive, np.ones((len(scores), 1), np.int32))[0]
-                for scores, positive in _one_vs_rest(board.predictions, method, label)
-            ]
-            rows.append(
-                {
-                    "method": method,
-                    "class": name,
-                    "patients": round(size),
-                    "precision": hits / calls if calls else np.nan,
-                    "recall": hits / size if size else np.nan,
-                    "f1": 2 * hits / (size + calls) if size else np.nan,
-                    "roc_auc": np.mean(aucs),
-                }
-            )
-    return pd.DataFrame(rows)
+            folds = _one_vs_rest(predictions, method, label)
+            auc = np.mean([areas(*fold, np.ones((len(fold[0]), 1)))[0] for fold in folds])
+            rows.append((method, name, (predictions.labels == label).sum(), *scores[:, label], auc))
+    columns = ["method", "class", "patients", "precision", "recall", "f1", "roc_auc"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def ranking_curves(predictions: Predictions, method: str, label: int) -> tuple[Curve, Curve]:

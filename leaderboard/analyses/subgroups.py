@@ -1,4 +1,4 @@
-"""Where AT-Attn gains over its clinical-only twin: the paper's Figure 3, with intervals."""
+"""AT-Attn's gain over its clinical-only variant, by subgroup: the paper's Figure 3."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from leaderboard.board import Board
 from leaderboard.results import TUNED, Run
 from leaderboard.statistics.bootstrap import degrees_of_freedom, resamples
 from leaderboard.statistics.paired import judge
-from leaderboard.statistics.weighted import areas, class_scores, ranked_classes
+from protocols.metrics import areas, class_scores, ranked_classes
 
 SMALLEST_CLASS = 5
 EVERYONE = "All patients"
@@ -16,7 +16,7 @@ _DRAWS = 500  # these intervals only describe, and 500 draws fix their width to 
 
 
 def matched_pair(run: Run) -> tuple[str, str] | None:
-    """The full and the clinical-only model, both as they stand or both tuned."""
+    """The full and the clinical-only model, both untuned or both tuned."""
     pairs = [(f"at_attn{end}", f"at_attn_clinical_only{end}") for end in ("", TUNED)]
     return next((pair for pair in pairs if set(pair) <= set(run.rows)), None)
 
@@ -79,7 +79,7 @@ def _gains(labels: np.ndarray, proba: np.ndarray, run: Run) -> pd.DataFrame:
         )
         return full - clinical
 
-    observed = gain(np.ones((len(labels), 1), np.int32)).iloc[0].dropna()
+    observed = gain(np.ones((len(labels), 1))).iloc[0].dropna()
     draws = pd.concat(gain(weights) for weights in resamples(labels, run.seed, _DRAWS))[
         observed.index
     ]
@@ -90,10 +90,10 @@ def _gains(labels: np.ndarray, proba: np.ndarray, run: Run) -> pd.DataFrame:
 def _scores(labels: np.ndarray, proba: np.ndarray, weights: np.ndarray, run: Run) -> pd.DataFrame:
     """Macro averages run over the classes that the group holds."""
     present, ranked = np.unique(labels), ranked_classes(len(run.classes))
-    focus = run.classes.index(run.focus)
+    focus = run.focus_label
     precision = {c: areas(proba[:, c], labels == c, weights)[1] for c in {*ranked, focus}}
     scored = [c for c in ranked if c in present] or ranked
-    f1 = class_scores(labels, proba, weights)["f1"]
+    f1 = class_scores(labels, proba, weights)[2]
     return pd.DataFrame(
         {
             "pr_auc": np.mean([precision[c] for c in scored], axis=0),

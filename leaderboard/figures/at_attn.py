@@ -5,18 +5,8 @@ import pandas as pd
 
 from leaderboard.analyses import SMALLEST_GROUP
 from leaderboard.analyses.subgroups import SMALLEST_CLASS
-from leaderboard.figures.sheet import (
-    BLUE,
-    INK,
-    PALE,
-    SKY,
-    Drawing,
-    Sheet,
-    label_rows,
-    name,
-    room_for,
-    short,
-)
+from leaderboard.figures.sheet import Drawing, Sheet, label_rows, name, room_for, short
+from leaderboard.figures.style import BLUE, INK, PALE, SKY
 from leaderboard.results import Run
 
 
@@ -61,7 +51,7 @@ def subgroups(run: Run, gains: pd.DataFrame, pair: tuple[str, str]) -> Drawing:
     caption = (
         "Right of zero favours the model with MRI. The 95% intervals come from the patient "
         "bootstrap; they ignore how the models vary with their training and are not corrected for "
-        f"the many groups, so they only suggest. Groups under {SMALLEST_GROUP} patients are left "
+        f"the many groups, so are exploratory. Groups under {SMALLEST_GROUP} patients are left "
         f"out, and so is a class with under {SMALLEST_CLASS} patients in a group; a group with one "
         "class has no PR-AUC. Folds are pooled, so the first row can differ from the leaderboard."
     )
@@ -99,11 +89,11 @@ def attention(
             medianprops={"color": BLUE, "linewidth": 1.5},
         )
     third.ticklabel_format(axis="y", useOffset=False)
-    sheet.legend([bars, even], ["the model, with a 95% interval over folds", "even attention"], 2)
+    sheet.legend([bars, even], ["the model (95% interval over folds)", "uniform attention"], 2)
     caption = (
         "How each MRI visit attends to the patient's cognitive scales, for test patients with two "
         "or more visits. The nearest visit is the scan's own. Diamonds show what the visit "
-        "schedule alone would give. Entropy is 1 when all visits count alike; whiskers span 90% of "
+        "schedule alone would give. Entropy is 1 for uniform attention; whiskers span 90% of "
         "patients."
     )
     return sheet.finish("attention", caption)

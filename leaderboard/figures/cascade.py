@@ -10,17 +10,8 @@ from matplotlib.ticker import MaxNLocator, MultipleLocator
 
 from leaderboard.analyses import SMALLEST_GROUP
 from leaderboard.analyses.maps import BrainMaps
-from leaderboard.figures.sheet import (
-    GREY,
-    PALETTE,
-    WIDTH,
-    Drawing,
-    Look,
-    Sheet,
-    name,
-    room_for,
-    short,
-)
+from leaderboard.figures.sheet import WIDTH, Drawing, Sheet, name, room_for, short
+from leaderboard.figures.style import GREY, PALETTE, Look
 from leaderboard.results import Run
 
 _MOST_MONTHS = 4
@@ -60,7 +51,7 @@ def brain(run: Run, method: str, stream: str, found: BrainMaps) -> Drawing:
     backdrop = slices(found.backdrop)
     # Scans are z-scored, with zero outside the brain.
     backdrop = np.ma.masked_equal(backdrop, 0)
-    labels = [f"Called\n{short(text, 14)}" for text in found.classes]
+    labels = [f"Predicted\n{short(text, 14)}" for text in found.classes]
     left = room_for("\n".join(labels).splitlines())
     width = min((WIDTH - left - 1) / len(columns), 3)
     height = (width - 0.05) * backdrop.shape[0] / backdrop.shape[1]
@@ -102,7 +93,7 @@ def brain(run: Run, method: str, stream: str, found: BrainMaps) -> Drawing:
     sheet.figure.colorbar(colours, scale, label="Times the brain's mean", ticks=MaxNLocator(3))
     caption = (
         "The size of the gradient, at each voxel, of the attended features' evidence for the "
-        "predicted class. Means over the test patients called as each class and scanned then, on "
+        "predicted class. Means over the test patients by predicted class and scan month, on "
         "the mean scan of all: an axial and a coronal slice through the strongest voxel, with the "
         "patient's left on the left. A map shows what the model responds to, which need not be "
         "where the disease is."

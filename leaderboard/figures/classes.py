@@ -7,21 +7,10 @@ from matplotlib import colormaps
 
 from leaderboard.analyses.classes import calibration, confusion, ranking_curves
 from leaderboard.board import Board
-from leaderboard.figures.sheet import (
-    GREY,
-    INK,
-    PALE,
-    PALETTE,
-    WIDTH,
-    Drawing,
-    Look,
-    Sheet,
-    name,
-    room_for,
-    short,
-)
-from leaderboard.statistics.weighted import ranked_classes
-from leaderboard.text.findings import CONTROLS, find_row
+from leaderboard.figures.sheet import WIDTH, Drawing, Sheet, name, room_for, short
+from leaderboard.figures.style import GREY, INK, PALE, PALETTE, Look
+from leaderboard.text.findings import CONTROLS
+from protocols.metrics import ranked_classes
 
 _PANELS = (
     ("ROC", "1 - specificity", "Sensitivity"),
@@ -35,7 +24,7 @@ def highlighted(board: Board) -> list[str]:
     """The reference, the best, the user's own and the controls, then by rank; six at most."""
     run = board.run
     own = [m for m in board.ranking if run.rows[m].group == "custom" or run.rows[m].imported]
-    controls = [find_row(run, control) for control in CONTROLS]
+    controls = [run.find_row(control) for control in CONTROLS]
     wanted = [run.reference, board.ranking[0], *own[:2], *controls, *board.ranking]
     return list(dict.fromkeys(m for m in wanted if m is not None and m in run.rows))[: len(_DASHES)]
 
@@ -121,7 +110,7 @@ def confusions(board: Board) -> Drawing:
             if rank % columns == 0:
                 axes.text(-0.6, y[label], text, ha="right", va="center", size=7)
     caption = (
-        "Test patients, each called as the likeliest class, averaged over repeats or fold models. "
+        "Test patients by their most probable class, averaged over repeats or fold models. "
         "Shading is the share of the row."
     )
     return sheet.finish("confusion", caption)

@@ -6,19 +6,8 @@ from matplotlib import colormaps
 from matplotlib.colors import ListedColormap
 
 from leaderboard.board import BETTER, UNCLEAR, UNTESTABLE, WORSE, Board
-from leaderboard.figures.sheet import (
-    BLUE,
-    GREY,
-    INK,
-    VERMILION,
-    WIDTH,
-    Drawing,
-    Sheet,
-    label_rows,
-    name,
-    room_for,
-    short,
-)
+from leaderboard.figures.sheet import WIDTH, Drawing, Sheet, label_rows, name, room_for, short
+from leaderboard.figures.style import BLUE, GREY, INK, VERMILION
 from leaderboard.statistics.paired import ALPHA
 from leaderboard.text.findings import decision_note
 from leaderboard.text.wording import METRIC_NAMES, count, interval, p_value

@@ -1,48 +1,20 @@
-"""What all figures share: the style, the layout, and the foot that says where they came from."""
+"""The layout of all figures: a title, a grid of panels and the provenance footer."""
 
 import textwrap
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from math import ceil
 from typing import Any
 
-import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from leaderboard.figures.style import GREY, Look
 from leaderboard.results import Run
 from leaderboard.text import provenance
 from leaderboard.text.escape import plain
 
-# Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
-BLUE, VERMILION, GREEN, ORANGE, PINK, SKY = PALETTE = (
-    *("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"),
-)
-INK, GREY, PALE = "#1c2733", "#66727f", "#cfd6dd"
-Look = dict[str, Any]  # keyword arguments of an artist
 WIDTH = 9  # inches, like all lengths here
 _LINE, _LETTER, _LONGEST_NAME = 0.125, 0.068, 36
-_STYLE = {
-    "font.size": 8,
-    "axes.titlesize": 8.5,
-    "axes.titley": 1,
-    "axes.titlepad": 4,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.linewidth": 0.6,
-    "axes.edgecolor": GREY,
-    "xtick.labelsize": 7.5,
-    "xtick.major.size": 2,
-    "ytick.major.size": 2,
-    "legend.frameon": False,
-    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), INK),
-    "text.parse_math": False,  # a name with dollar signs is no formula
-    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
-    "svg.fonttype": "none",
-    "svg.hashsalt": "dementia-bench",
-}
 
 
 @dataclass(frozen=True)
@@ -54,14 +26,6 @@ class Drawing:
     caption: str
     figure: Figure
     height_above_notes: float
-
-
-@contextmanager
-def style() -> Iterator[None]:
-    """Our style, whatever the user's matplotlibrc says."""
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        yield
 
 
 def short(text: str, limit: int = _LONGEST_NAME) -> str:

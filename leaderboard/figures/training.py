@@ -7,22 +7,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 
 from leaderboard.analyses.convergence import TOLERANCE
 from leaderboard.board import Board
-from leaderboard.figures.sheet import (
-    BLUE,
-    GREY,
-    INK,
-    PALE,
-    SKY,
-    VERMILION,
-    WIDTH,
-    Drawing,
-    Look,
-    Sheet,
-    label_rows,
-    name,
-    room_for,
-    short,
-)
+from leaderboard.figures.sheet import WIDTH, Drawing, Sheet, label_rows, name, room_for, short
+from leaderboard.figures.style import BLUE, GREY, INK, PALE, SKY, VERMILION, Look
 from leaderboard.results import Run
 from leaderboard.text.wording import METRIC_NAMES, count
 
@@ -114,8 +100,8 @@ def cost(board: Board) -> Drawing | None:
         sheet.write(WIDTH - key_width + 0.2, y, text, size=7.5, color=colour)
         sheet.write(WIDTH - 0.15, y, f"{seconds[rank]:,.2f} s", size=7.5, color=colour, ha="right")
     caption = (
-        "Numbers are ranks. A filled point has no method that is both faster and higher. Times are "
-        "means over folds, without tuning's trials or work that methods share, such as scan "
+        "Numbers are ranks. Filled points are Pareto-optimal: no method is both faster and better. "
+        "Times are means over folds, without tuning trials or shared work, such as scan "
         "encoders; imported rows have none."
     )
     return sheet.finish("cost", caption)
@@ -142,4 +128,4 @@ def funnel(run: Run) -> Drawing | None:
         for step in steps
     ]
     label_rows(axes, sizes, 1)
-    return sheet.finish("funnel", "Who is left after each step of the protocol.")
+    return sheet.finish("funnel", "Patients remaining after each step of the protocol.")

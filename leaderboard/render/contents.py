@@ -10,10 +10,10 @@ from leaderboard.analyses.maps import brain_maps
 from leaderboard.board import Board
 from leaderboard.figures import at_attn, cascade, differences, training
 from leaderboard.figures.classes import confusions, curves
-from leaderboard.figures.sheet import Drawing, style
+from leaderboard.figures.sheet import Drawing
+from leaderboard.figures.style import style
 from leaderboard.results import Results
-from leaderboard.tables import main as tables
-from leaderboard.tables.main import Table
+from leaderboard.tables.main import Table, second_views
 from leaderboard.tables.papers import paper_tables, per_class_table
 
 
@@ -31,11 +31,11 @@ class Section:
 
 
 def contents(results: Results, board: Board) -> list[Section]:
-    """Only what the run has the outputs for."""
-    builders = [_differences, _classes, _training, _at_attn, _cascade, _paper]
+    """The sections for which the run has outputs."""
+    builders = [_differences, _classes, _training, _at_attn, _cascade]
     with style():
         sections = [build(results, board) for build in builders if board.ranking]
-        sections.append(_cohort(results))
+        sections += [Section("Paper tables", tables=paper_tables(board)), _cohort(results)]
     return [section for section in sections if section.figures or section.tables]
 
 
@@ -43,7 +43,7 @@ def _differences(results: Results, board: Board) -> Section:
     section = Section("Differences")
     if not board.primary.empty:
         section.draw(differences.forest(board))
-        section.tables.append(tables.second_views(board))
+        section.tables.append(second_views(board))
         section.numbers["second_views"] = board.second_views
     if not board.pairs.empty:
         section.draw(differences.matrix(board))
@@ -78,7 +78,7 @@ def _at_attn(results: Results, board: Board) -> Section:
         if (cases := corrected_cases(results, board, pair)).rows:
             section.tables.append(cases)
     method = attention.explained_row(results, "at_attn", "cross_attention")
-    if method and attention.has_choice(stored := results.explanations[method]):
+    if method and attention.has_several_visits(stored := results.explanations[method]):
         distance, peaks = attention.by_distance(stored), attention.by_peak_rank(stored)
         entropy = attention.entropy(stored, board)
         section.draw(at_attn.attention(run, method, distance, peaks, entropy))
@@ -98,10 +98,6 @@ def _cascade(results: Results, board: Board) -> Section:
         if method and (maps := brain_maps(results.explanations[method], board, stream)):
             section.draw(cascade.brain(run, method, stream, maps))
     return section
-
-
-def _paper(results: Results, board: Board) -> Section:
-    return Section("Paper tables", tables=paper_tables(board))
 
 
 def _cohort(results: Results) -> Section:

@@ -6,13 +6,13 @@ from rich.table import Table
 from rich.text import Text
 
 from leaderboard.board import BETTER, UNCLEAR, UNTESTABLE, WORSE, Board
-from leaderboard.tables import main as tables
-from leaderboard.text import findings as answer
+from leaderboard.tables.main import REFERENCE, leaderboard
 from leaderboard.text import provenance
 from leaderboard.text.escape import plain
+from leaderboard.text.findings import decision_note, findings, headline
 
-_SHORT = {UNCLEAR: "n.d.", UNTESTABLE: "n.t.", tables.REFERENCE: "ref."}
-_STYLES = {BETTER: "bold blue", WORSE: "yellow", tables.REFERENCE: "bold"}
+_SHORT = {UNCLEAR: "n.d.", UNTESTABLE: "n.t.", REFERENCE: "ref."}
+_STYLES = {BETTER: "bold blue", WORSE: "yellow", REFERENCE: "bold"}
 _FIRST_WIDTH, _METRIC_WIDTH = 84, 15
 
 
@@ -24,12 +24,12 @@ def show(board: Board, console: Console) -> None:
     say(provenance.stamp(run), "bold" if run.simulated else "")
     if board.ranking:
         console.print(_table(board, console.width))
-    say(answer.headline(board), "bold")
-    for finding in answer.findings(board):
+    say(headline(board), "bold")
+    for finding in findings(board):
         say(f"{finding.title}. {finding.text}")
     console.print()
     if not board.primary.empty:
-        say(f"n.d.: {UNCLEAR}. {answer.decision_note(board)}", "dim")
+        say(f"n.d.: {UNCLEAR}. {decision_note(board)}", "dim")
     for note in provenance.notes(run):
         say(note)
 
@@ -37,7 +37,7 @@ def show(board: Board, console: Console) -> None:
 def _table(board: Board, width: int) -> Table:
     """As many of the other metrics as the terminal has room for."""
     room = max(width - _FIRST_WIDTH + _METRIC_WIDTH * 3 * board.primary.empty, 0) // _METRIC_WIDTH
-    source = tables.leaderboard(board, tables.other_metrics(board)[:room], uncorrected=False)
+    source = leaderboard(board, board.other_metrics[:room], uncorrected=False)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for position, title in enumerate(source.header):
         table.add_column(Text(plain(title)), overflow="fold", no_wrap=position > 0)

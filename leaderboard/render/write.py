@@ -12,12 +12,12 @@ from jinja2.runtime import Markup
 
 from leaderboard.board import Board
 from leaderboard.figures.differences import axis_limits
-from leaderboard.figures.export import export
+from leaderboard.figures.export import export, inline
 from leaderboard.render.contents import contents
 from leaderboard.results import Results, Run
-from leaderboard.tables import main as tables
+from leaderboard.tables.main import all_metrics, leaderboard
 from leaderboard.text import escape, provenance
-from leaderboard.text import findings as answer
+from leaderboard.text.findings import findings, headline
 from leaderboard.text.methods_paragraph import methods_paragraph
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -56,37 +56,37 @@ def write_report(results: Results, board: Board, folder: Path) -> list[Path]:
 
 def _files(results: Results, board: Board) -> dict[str, str | bytes | pd.DataFrame]:
     run, sections = board.run, contents(results, board)
-    pictures = export([figure for section in sections for figure in section.figures])
+    drawings = [figure for section in sections for figure in section.figures]
+    images = {f"report/{d.name}.{end}": export(d, end) for d in drawings for end in ("svg", "pdf")}
     shared = {
         "run": run,
         "stamp": provenance.stamp(run),
         "notes": provenance.notes(run),
-        "headline": answer.headline(board),
-        "findings": answer.findings(board),
+        "headline": headline(board),
+        "findings": findings(board),
         "paragraph": methods_paragraph(board),
         "sections": sections,
-        "pictures": pictures,
+        "pictures": {d.name: inline(d, images[f"report/{d.name}.svg"]) for d in drawings},
     }
 
     def render(template: str, **values: Any) -> str:
         return _ENVIRONMENTS[Path(template).suffix].get_template(template).render(shared | values)
 
-    others = tables.other_metrics(board)
-    brief = tables.leaderboard(board, others[: 4 if board.primary.empty else 1])
+    others = board.other_metrics
+    brief = leaderboard(board, others[: 4 if board.primary.empty else 1])
     files: dict[str, str | bytes | pd.DataFrame] = {
         "scores.csv": board.scores,
         "comparisons.csv": board.comparisons,
         "leaderboard.csv": _described(board),
-        "leaderboard.md": render("leaderboard.md", table=tables.leaderboard(board, others)),
-        "leaderboard.tex": render("table.tex", table=tables.leaderboard(board, others[:3])),
+        "leaderboard.md": render("leaderboard.md", table=leaderboard(board, others)),
+        "leaderboard.tex": render("table.tex", table=leaderboard(board, others[:3])),
         "leaderboard.html": render("page.html", table=brief, **_page_values(board)),
         "report.tex": render("report.tex"),
         "report/methods.md": render("methods.md"),
         "report/methods.tex": render("methods.tex"),
         "report/not_run.csv": _not_run(run),
+        **images,
     }
-    for name, picture in pictures.items():
-        files |= {f"report/{name}.svg": picture.svg, f"report/{name}.pdf": picture.pdf}
     for section in sections:
         for table in section.tables:
             files[f"report/{table.name}.tex"] = render("table.tex", table=table)
@@ -123,7 +123,7 @@ def _page_values(board: Board) -> dict[str, Any]:
         "absences": provenance.absences(run),
         "caveats": provenance.caveats(run),
         "ranking": board.ranking,
-        "all_metrics": tables.all_metrics(board),
+        "all_metrics": all_metrics(board),
         "bars": _bars(board),
     }
 

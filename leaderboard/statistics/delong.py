@@ -4,7 +4,7 @@ import numpy as np
 
 from leaderboard.predictions import Predictions
 from leaderboard.statistics.paired import PairedTest
-from leaderboard.statistics.weighted import ranked_classes
+from protocols.metrics import ranked_classes
 
 
 def delong(predictions: Predictions) -> PairedTest:
@@ -15,7 +15,7 @@ def delong(predictions: Predictions) -> PairedTest:
     sizes = np.bincount(labels, minlength=n_classes)
     influence = np.zeros((len(predictions.methods), len(labels)))
     if sizes.min() < 2:
-        return PairedTest("DeLong", {"roc_auc": influence * np.nan}, 1, np.inf)
+        return PairedTest({"roc_auc": influence * np.nan}, 1, np.inf)
 
     for fold in predictions.folds:
         for method, proba in enumerate(fold.test.proba):
@@ -25,7 +25,7 @@ def delong(predictions: Predictions) -> PairedTest:
         own = influence[:, labels == label]
         influence[:, labels == label] = (own - own.mean(1)[:, None]) * np.sqrt(size / (size - 1))
     # The variance is now the sum of squares.
-    return PairedTest("DeLong", {"roc_auc": influence}, np.sqrt(len(labels) - 1), np.inf)
+    return PairedTest({"roc_auc": influence}, np.sqrt(len(labels) - 1), np.inf)
 
 
 def _influence(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:

@@ -24,7 +24,6 @@ class PairedTest:
     bootstrap scores. The SD of two methods' differences, times `scale`, is their standard error.
     """
 
-    name: str
     replicates: Mapping[str, np.ndarray]
     scale: float
     degrees: float
@@ -36,13 +35,13 @@ class PairedTest:
 
 def corrected_t(fold_scores: Mapping[str, np.ndarray], folds: int) -> PairedTest:
     """Nadeau and Bengio's test, for all the scores of one or more `folds`-fold splits."""
-    count = _count(fold_scores)
-    return PairedTest("corrected t", fold_scores, np.sqrt(1 / count + 1 / (folds - 1)), count - 1)
+    return plain_t(fold_scores, overlap=1 / (folds - 1))
 
 
-def plain_t(fold_scores: Mapping[str, np.ndarray]) -> PairedTest:
-    count = _count(fold_scores)
-    return PairedTest("plain t", fold_scores, np.sqrt(1 / count), count - 1)
+def plain_t(fold_scores: Mapping[str, np.ndarray], overlap: float = 0) -> PairedTest:
+    """The paired t-test. `overlap` is the ratio of test to training patients, if corrected for."""
+    count = next(iter(fold_scores.values())).shape[1]
+    return PairedTest(fold_scores, np.sqrt(1 / count + overlap), count - 1)
 
 
 def judge(difference: np.ndarray, error: np.ndarray, degrees: float) -> pd.DataFrame:
@@ -84,7 +83,3 @@ def critical_value(degrees: float, alpha: float = ALPHA) -> float:
 def _detectable_effect(degrees: float, alpha: float) -> float:
     """The true difference, in standard errors, that the test finds with probability `POWER`."""
     return special.nctdtrinc(degrees, 1 - POWER, critical_value(degrees, alpha))
-
-
-def _count(fold_scores: Mapping[str, np.ndarray]) -> int:
-    return next(iter(fold_scores.values())).shape[1]

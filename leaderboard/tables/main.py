@@ -12,11 +12,6 @@ from leaderboard.text.provenance import label
 from leaderboard.text.wording import METRIC_NAMES, interval, number, p_value, spread
 
 REFERENCE = "reference"
-_IGNORES = {
-    "patient bootstrap": "The patient bootstrap ignores how the models vary with their training.",
-    "DeLong": "DeLong's test also holds the models fixed.",
-    "plain t": "The plain paired t ignores that folds share their training patients.",
-}
 
 
 @dataclass(frozen=True)
@@ -38,10 +33,6 @@ class Table:
     header: list[str]
     rows: list[list[Cell]]
     notes: list[str] = field(default_factory=list)
-
-
-def other_metrics(board: Board) -> list[str]:
-    return [metric for metric in board.metrics if metric != board.metric]
 
 
 def metric_title(board: Board, metric: str) -> str:
@@ -93,7 +84,7 @@ def second_views(board: Board) -> Table:
     """Every test's interval and corrected p-value for the ranking metric."""
     views = pd.concat([board.comparisons, board.second_views])
     views = views[views["metric"] == board.metric].set_index(["test", "method"])
-    deciding, *others = tests = list(views.index.unique("test"))
+    tests = list(views.index.unique("test"))
     header = ["Method", "Difference"]
     for test in tests:
         header += [f"{test[0].upper()}{test[1:]} ±", "p Holm"]
@@ -104,14 +95,12 @@ def second_views(board: Board) -> Table:
             margin, p = found["ci_high"] - difference, found["p_holm"]
             rows[-1] += [Cell(number(margin), margin), Cell(p_value(p), p)]
     notes = [
-        f"{METRIC_NAMES[board.metric]} minus {board.run.reference}. The {deciding} decides.",
+        f"{METRIC_NAMES[board.metric]} minus {board.run.reference}. The {tests[0]} decides.",
         "± is half the width of the 95% interval.",
     ]
-    if board.run.external:
-        notes.append("This speaks of these fitted models, not of training the methods again.")
-    else:
-        notes += [_IGNORES[test] for test in others]
-        notes.append("In cross-validation these second views raise too many false alarms.")
+    notes += [test.limit for test in board.tests if test.name in tests]
+    if not board.run.external:
+        notes.append("In cross-validation the second views give too many false positives.")
     return Table("second_views", "The same differences by other tests", header, rows, notes)
 
 

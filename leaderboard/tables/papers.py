@@ -61,8 +61,8 @@ def per_class_table(board: Board, scores: pd.DataFrame) -> Table:
         for method, own in scores.groupby("method", sort=False)
     ]
     note = (
-        "Precision, recall and F1 pool the test patients, each called as the likeliest class; a "
-        "class that is never called has no precision. ROC-AUC is one-vs-rest, the mean over folds."
+        "Precision, recall and F1 pool the test patients, by their most probable class; a class "
+        "that is never predicted has no precision. ROC-AUC is one-vs-rest, the mean over folds."
     )
     return Table("per_class", "Scores by class", header, rows, [note])
 
@@ -95,7 +95,7 @@ def _table(board: Board, name: str, title: str, sections: Sections) -> Table:
             if paper and method in paper.scores:
                 theirs = [f"{method} (published)", *texts(paper.scores[method], "f")]
                 rows.append([Cell(text, tone="published") for text in theirs])
-    notes = [f"{spread_note(board)} Bold marks the highest mean, which is no test."]
+    notes = [f"{spread_note(board)} Bold marks the highest mean, and implies no significance."]
     if paper and set(listed) & set(paper.scores):
         notes.append(
             f"Rows marked published are copied from {paper.source}. Their patients, folds and code "

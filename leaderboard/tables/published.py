@@ -1,4 +1,4 @@
-"""The papers' own figures, for the runs that they can fairly stand beside."""
+"""The papers' own figures, for the runs that are comparable with them."""
 
 import tomllib
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Names come from users' files. These keep them text wherever they are written."""
+"""Escaping of users' names for terminals, Markdown, LaTeX and CSV."""
 
 import re
 import unicodedata
@@ -59,7 +59,7 @@ def spreadsheet(value: object) -> object:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Numbers at full precision, and a header and text cells that are no formulas."""
+    """Write numbers at full precision, and escape text that a spreadsheet would evaluate."""
     table = table.rename(columns=spreadsheet)
     for name in table.select_dtypes(exclude=["number", "bool"]):
         if guarded := {

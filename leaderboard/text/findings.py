@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from leaderboard.board import BETTER, UNCLEAR, UNTESTABLE, WORSE, Board
-from leaderboard.results import TUNED, Run
-from leaderboard.statistics.bootstrap import DRAWS
+from leaderboard.results import Run
 from leaderboard.statistics.paired import ALPHA, POWER
 from leaderboard.text.provenance import label
 from leaderboard.text.wording import METRIC_NAMES, MISSING, count, listing, number
@@ -51,13 +50,9 @@ def findings(board: Board) -> list[Finding]:
 
 def decision_note(board: Board) -> str:
     """Which test decides, for the foot of a table."""
-    test = (
-        f"paired patient bootstrap ({DRAWS:,} draws) of the fixed fold models' mean score"
-        if board.run.external
-        else "Nadeau-Bengio corrected t-test on per-fold differences"
-    )
     note = (
-        f"Differences are the method minus {board.run.reference}, tested by the {test}. Verdicts "
+        f"Differences are the method minus {board.run.reference}, tested by "
+        f"{board.tests[0].description}. Verdicts "
         f"use Holm's correction over {count(len(board.primary), 'comparison')} at {ALPHA}; the "
         "95% intervals are uncorrected."
     )
@@ -113,9 +108,9 @@ def _untested(board: Board) -> Finding:
 
 def _controls(board: Board) -> Finding:
     run, means = board.run, board.leaderboard.set_index("method")[f"{board.metric}_mean"]
-    found = {row: how for name, how in CONTROLS.items() if (row := find_row(run, name))}
+    found = {row: how for name, how in CONTROLS.items() if (row := run.find_row(name))}
     text = [f"{label(run, row)} scores {means[row]:.3f} {how}." for row, how in found.items()]
-    fates = {name: _fate(run, name) for name in CONTROLS if not find_row(run, name)}
+    fates = {name: _fate(run, name) for name in CONTROLS if not run.find_row(name)}
     text += [f"{name} {fate}." for name, fate in fates.items() if fate != _NOT_RUN]
     if absent := [name for name, fate in fates.items() if fate == _NOT_RUN]:
         text.append(
@@ -125,11 +120,6 @@ def _controls(board: Board) -> Finding:
     text.append(f"The highest mean is {means.iloc[0]:.3f}, by {label(run, means.index[0])}.")
     figure = " and ".join(f"{means[row]:.3f}" for row in found) or "Not run"
     return Finding("What the controls already score", figure, " ".join(text))
-
-
-def find_row(run: Run, method: str) -> str | None:
-    """A method's row: as it stands, or else tuned."""
-    return next((name for name in (method, method + TUNED) if name in run.rows), None)
 
 
 def _fate(run: Run, method: str) -> str:

@@ -2,7 +2,6 @@
 
 from leaderboard.board import Board
 from leaderboard.results import Run
-from leaderboard.statistics.bootstrap import DRAWS
 from leaderboard.statistics.paired import ALPHA, POWER
 from leaderboard.text import provenance
 from leaderboard.text.wording import METRIC_NAMES, count, listing, sentence
@@ -82,13 +81,9 @@ def _scoring(board: Board) -> str:
 def _testing(board: Board) -> str:
     if board.primary.empty:
         return "No difference was tested."
-    test = (
-        f"paired bootstrap of patients within classes ({DRAWS:,} draws)"
-        if board.run.external
-        else "corrected resampled t-test (Nadeau and Bengio, 2003) on per-fold differences"
-    )
     text = (
-        f"Each method was compared with {board.run.reference} by a two-sided {test}, with Holm's "
+        f"Each method was compared with {board.run.reference} by "
+        f"{board.tests[0].description}, two-sided, with Holm's "
         f"correction over {count(len(board.primary), 'comparison')} per metric at level {ALPHA}."
     )
     if len(sizes := board.primary["detectable_holm"].dropna()):

@@ -22,7 +22,7 @@ def facts(run: Run) -> dict[str, str]:
 
 
 def protocol_name(run: Run) -> str:
-    """An edited copy of a built-in protocol may keep its name, and must not pass for it."""
+    """The protocol's name, marked if it is an edited copy of a built-in one."""
     name, prose = run.protocol.name, {"description"}
     changed = name in BUILT_IN and (
         run.protocol.model_dump(exclude=prose) != load_protocol(name).model_dump(exclude=prose)
@@ -77,7 +77,7 @@ def absences(run: Run) -> list[str]:
 
 
 def caveats(run: Run) -> list[str]:
-    """What the protocol and the run have to say about the scores."""
+    """Warnings about the scores, from the protocol and the run."""
     notes = [*run.funnel.notes, *run.notes]
     if absent := [name for name, n in zip(run.classes, run.class_counts, strict=True) if not n]:
         notes.append(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from leaderboard.predictions import Part, Predictions
 from leaderboard.results import Explanation, Results, Row, Run
 from protocols.cohort import Source
 from protocols.funnel import Funnel, Step
@@ -31,28 +32,25 @@ def made_up(
     labels = np.arange(patients) % len(classes)
     truth = np.eye(len(classes))[labels]
     shared = generator.normal(size=truth.shape)
-    parts, fits, curves = [], [], []
+    parts, fits, curves = {}, [], []
     for repeat in range(repeats):
         deck = np.lexsort((generator.random(patients), labels))
         for fold in range(5):
             test = np.arange(patients) if changes.get("external") else deck[fold::5]
             roles = {"validation": deck[(fold + 1) % 5 :: 5], "test": test}
+            proba = {role: [] for role in roles}
             for position, (method, skill) in enumerate(skills.items()):
                 unit = {"method": method, "repeat": repeat, "fold": fold}
                 for role, rows in roles.items():
                     noise = shared[rows] + 0.3 * generator.normal(size=truth[rows].shape)
-                    proba = softmax(skill * (truth[rows] * skill + noise), axis=1)
-                    who = {
-                        "role": role,
-                        "patient": ids[rows],
-                        "label": np.array(classes)[labels[rows]],
-                    }
-                    columns = {f"p_{name}": proba[:, c] for c, name in enumerate(classes)}
-                    parts.append(pd.DataFrame(unit | who | columns))
+                    proba[role].append(softmax(skill * (truth[rows] * skill + noise), axis=1))
                 fits.append(unit | {"fit_seconds": 0.02 * 2.0 ** (position * 7 % 11)})
                 for step in range(1, 21 + fold) if position % 4 < 3 else ():
                     loss = 0.7 + np.exp(-step / (2 + position % 5)) + 0.004 * step + 0.02 * fold
                     curves.append(unit | {"step": step, "metric": "validation_loss", "value": loss})
+            parts[repeat, fold] = tuple(
+                Part(ids[rows], labels[rows], np.array(proba[role])) for role, rows in roles.items()
+            )
     visits = generator.integers(1, 10, patients)
     table = pd.DataFrame(
         {
@@ -90,7 +88,7 @@ def made_up(
     )
     return Results(
         run.model_copy(update=changes),
-        pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(),
+        Predictions.of(list(skills), parts),
         pd.DataFrame(fits, columns=["method", "repeat", "fold", "fit_seconds"]),
         pd.DataFrame(curves, columns=["method", "repeat", "fold", "step", "metric", "value"]),
         table,
@@ -100,10 +98,9 @@ def made_up(
 def explained(results: Results) -> Results:
     """Adds attention that falls with time distance, and maps that peak in one corner."""
     visits = results.patients.set_index("patient")["visits"]
-    tests = results.predictions.query("role == 'test' and method == @results.run.reference")
     explanations = {"at_attn": [], "cascade_net": []}
-    for (repeat, fold), rows in tests.groupby(["repeat", "fold"]):
-        ids = rows["patient"].to_numpy(str)
+    for one in results.predictions.folds:
+        repeat, fold, ids = one.repeat, one.number, one.test.ids
         months = np.where(np.arange(9) < visits[ids].to_numpy()[:, None], GRID, np.nan)
         attention = np.exp(-np.abs(months[:, :, None] - months[:, None]) / (24 + fold))
         attention /= np.maximum(np.nansum(attention, axis=2, keepdims=True), 1e-9)
@@ -114,7 +111,7 @@ def explained(results: Results) -> Results:
         x, y, z = np.ogrid[-1:1:24j, -1:1:28j, -1:1:24j]
         spot = np.exp(-((x - 0.4) ** 2 + (y + 0.2) ** 2 + (z + 0.3) ** 2) * 30)
         strength = np.outer(np.arange(len(results.run.classes)) + 1, [1, 2, 3])
-        sizes = rows["label"].value_counts().reindex(results.run.classes).to_numpy()
+        sizes = np.bincount(one.test.labels, minlength=len(results.run.classes))
         arrays = {
             "months": months,
             "mri_patients": np.outer(sizes, [1, 1, 1]),
@@ -131,7 +128,21 @@ def explained(results: Results) -> Results:
 
 def without_class(results: Results, name: str) -> Results:
     """An external cohort that holds no patient of one class."""
-    run, table = results.run, results.predictions
+    run, parts = results.run, {}
     counts = tuple(n * (c != name) for c, n in zip(run.classes, run.class_counts, strict=True))
-    kept = table[(table["role"] == "validation") | (table["label"] != name)]
+    for fold in results.predictions.folds:
+        test, rest = fold.test, fold.test.labels != run.classes.index(name)
+        test = Part(test.ids[rest], test.labels[rest], test.proba[:, rest])
+        parts[fold.repeat, fold.number] = fold.validation, test
+    kept = Predictions.of(results.predictions.methods, parts)
     return replace(results, run=run.model_copy(update={"class_counts": counts}), predictions=kept)
+
+
+def in_folds(predictions: Predictions, edges: list[int]) -> Predictions:
+    """The first repeat's test predictions, cut into new folds at these positions."""
+    proba = np.array([predictions.pooled(method)[0] for method in predictions.methods])
+    parts = {}
+    for number, rows in enumerate(np.split(np.arange(len(predictions.ids)), edges)):
+        test = Part(predictions.ids[rows], predictions.labels[rows], proba[:, rows])
+        parts[0, number] = predictions.folds[0].validation, test
+    return Predictions.of(predictions.methods, parts)

@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -30,7 +31,8 @@ def board(results):
 
 
 def called(results, method):
-    rows = results.predictions.query("role == 'test' and method == @method").set_index("patient")
+    table = results.predictions.table(results.run.classes)
+    rows = table.query("role == 'test' and method == @method").set_index("patient")
     return rows.assign(called=rows[COLUMNS].idxmax(axis=1).str[2:]).sort_index()
 
 
@@ -82,12 +84,12 @@ def test_a_loss_that_still_falls_is_not_said_to_converge():
 
 
 def test_subgroups_find_a_gain_planted_in_women_alone(results):
-    table, patients = results.predictions.copy(), results.patients
-    men = table["patient"].isin(patients.loc[patients["sex"] == "Male", "patient"])
-    full, clinical = (men & (table["method"] == method) for method in PAIR)
-    table.loc[full, COLUMNS] = table.loc[clinical, COLUMNS].to_numpy()
+    predictions, patients = deepcopy(results.predictions), results.patients
+    for fold in predictions.folds:
+        men = np.isin(fold.test.ids, patients.loc[patients["sex"] == "Male", "patient"])
+        fold.test.proba[0, men] = fold.test.proba[1, men]
     patients = patients.assign(apoe4=np.where(np.arange(240) < 9, 2, np.arange(240) % 2))
-    planted = replace(results, predictions=table)
+    planted = replace(results, predictions=predictions)
     gains = subgroup_gains(build_board(planted), patients, PAIR)
 
     f1 = gains.query("metric == 'macro_f1'").set_index(["factor", "group"])

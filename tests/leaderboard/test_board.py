@@ -4,15 +4,16 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from rich.console import Console
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from leaderboard.board import build_board
+from leaderboard.predictions import Part, Predictions
 from leaderboard.render.terminal import show
 from leaderboard.text.findings import findings, headline
-from protocols.errors import InputError
 from tests.leaderboard.made_up import THREE, made_up, without_class
 
 SKILLS = THREE | {"at_attn_no_change_time": 2.6}
@@ -35,7 +36,9 @@ def shown(board, width=80):
 
 
 def test_the_leaderboard_is_the_mean_and_sample_sd_of_the_test_folds(results, board):
-    rows = results.predictions.query("method == 'last_visit' and role == 'test'")
+    rows = results.predictions.table(results.run.classes).query(
+        "method == 'last_visit' and role == 'test'"
+    )
     aucs = [
         roc_auc_score(fold["label"], fold[["p_CN", "p_DEM", "p_MCI"]], multi_class="ovr")
         for _, fold in rows.groupby(["repeat", "fold"])
@@ -62,23 +65,16 @@ def test_verdicts_know_which_way_is_better(board, metric):
     assert verdicts[["at_attn_no_change_time", "schedule_only"]].tolist() == ["better", "worse"]
 
 
-def test_row_order_changes_nothing(results, board):
-    shuffled = replace(results, predictions=results.predictions.sample(frac=1, random_state=0))
-    assert build_board(shuffled).comparisons.equals(board.comparisons)
+def test_the_order_of_a_folds_patients_changes_nothing(results, board):
+    def backwards(part):
+        return Part(part.ids[::-1], part.labels[::-1], part.proba[:, ::-1])
 
-
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (lambda table: table.iloc[1:], "each patient once"),
-        (lambda table: table.iloc[[0, *range(len(table))]], "each patient once"),
-        (lambda table: table.replace({"label": {"CN": "SMC"}}), "unknown or conflicting labels"),
-        (lambda table: table.assign(p_CN=table["p_CN"].shift()), "blank"),
-    ],
-)
-def test_predictions_that_cannot_be_paired_are_refused(results, damage, message):
-    with pytest.raises(InputError, match=message):
-        build_board(replace(results, predictions=damage(results.predictions)))
+    parts = {
+        (fold.repeat, fold.number): (backwards(fold.validation), backwards(fold.test))
+        for fold in results.predictions.folds
+    }
+    turned = replace(results, predictions=Predictions.of(results.predictions.methods, parts))
+    pd.testing.assert_frame_equal(build_board(turned).comparisons, board.comparisons, rtol=1e-9)
 
 
 def test_the_answer_names_the_verdicts_the_power_and_the_controls(board):

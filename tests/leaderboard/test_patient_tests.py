@@ -1,24 +1,21 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from benchmarks.report import scikit_learn_loop
-from leaderboard.predictions import Fold, Part, Predictions, line_up
+from leaderboard.predictions import FoldPredictions, Part, Predictions
 from leaderboard.statistics.bootstrap import bootstrap, resamples
 from leaderboard.statistics.delong import delong
 from leaderboard.statistics.paired import judge
-from leaderboard.statistics.weighted import weighted_scores
-from protocols.metrics import score, score_fold
-from tests.leaderboard.made_up import made_up
+from protocols.metrics import score
+from tests.leaderboard.made_up import in_folds, made_up
 
 
 def one_fold(labels, *scores):
     everyone = np.arange(len(labels))
     part = Part(everyone, labels, np.stack([-np.array(scores), np.array(scores)], axis=2))
     return Predictions(
-        list("abc"[: len(scores)]), everyone, labels, [Fold(0, 0, part, part, everyone)]
+        list("abc"[: len(scores)]), everyone, labels, [FoldPredictions(0, 0, part, part, everyone)]
     )
 
 
@@ -66,7 +63,7 @@ def test_delong_of_identical_scores():
 
 @pytest.mark.parametrize("changes", [{}, {"repeats": 3}, {"external": True}])
 def test_delong_and_the_bootstrap_agree_on_means_over_classes_and_folds(changes):
-    predictions = line_up(made_up({"a": 1.2, "b": 0.6}, 450, **changes))
+    predictions = made_up({"a": 1.2, "b": 0.6}, 450, **changes).predictions
     assert error_of(delong(predictions)) == pytest.approx(
         error_of(bootstrap(predictions, 1, 0)), 0.06
     )
@@ -74,24 +71,10 @@ def test_delong_and_the_bootstrap_agree_on_means_over_classes_and_folds(changes)
 
 @pytest.mark.parametrize("classes", [("a", "b"), ("a", "b", "c")])
 def test_the_bootstrap_equals_a_loop_over_scikit_learn(classes):
-    predictions = line_up(made_up({"a": 1.0, "b": 0.5}, 150, classes))
+    predictions = made_up({"a": 1.0, "b": 0.5}, 150, classes).predictions
     ours = bootstrap(predictions, 1, 7, draws=3).replicates
     for metric, expected in scikit_learn_loop(predictions, 7, 3).items():
         np.testing.assert_allclose(ours[metric], expected, rtol=1e-12)
-
-
-@given(st.integers(2, 4), st.integers(3, 30), st.integers(0, 10**6))
-def test_weights_are_repeated_patients_even_with_ties_and_absent_classes(classes, size, seed):
-    rng = np.random.default_rng(seed)
-    labels, weights = rng.integers(classes, size=size), rng.integers(3, size=(size, 1), dtype="i4")
-    weights[0] = 1
-    proba = rng.multinomial(4, np.ones(classes) / classes, size) / 4
-    drawn = np.repeat(np.arange(size), weights[:, 0])
-    expected = score_fold(labels, proba, labels[drawn], proba[drawn], 1)
-    found = weighted_scores(labels, proba, weights, 1, expected.pop("threshold"))
-    assert {name: value.item() for name, value in found.items()} == pytest.approx(
-        expected, nan_ok=True
-    )
 
 
 def test_draws_keep_each_class_size_and_vary_like_a_multinomial():
@@ -103,5 +86,12 @@ def test_draws_keep_each_class_size_and_vary_like_a_multinomial():
 
 
 def test_folds_that_lose_a_class_do_not_spoil_the_draw():
-    test = bootstrap(line_up(made_up({"a": 1.0, "b": 0.3}, 20, ("x", "y"))), 1, 0, 250)
+    test = bootstrap(made_up({"a": 1.0, "b": 0.3}, 20, ("x", "y")).predictions, 1, 0, 250)
     assert np.isfinite(test.replicates["roc_auc"]).all()
+
+
+def test_delong_and_the_bootstrap_agree_on_folds_of_unequal_size():
+    predictions = in_folds(made_up({"a": 1.2, "b": 0.6}, 900).predictions, [60, 150, 300, 540])
+    assert error_of(delong(predictions)) == pytest.approx(
+        error_of(bootstrap(predictions, 1, 0)), 0.08
+    )

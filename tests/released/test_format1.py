@@ -39,8 +39,10 @@ def assert_recorded(found, run, table, tolerance=1e-12):
 @pytest.mark.parametrize("run", RUNS)
 def test_the_report_gives_the_recorded_tables(run):
     api.report(f"runs/{run}", quiet=True)
-    for table in ("folds", "predictions", "scores", "leaderboard", "comparisons"):
+    for table in ("folds", "predictions", "scores", "leaderboard"):
         assert_recorded(pd.read_csv(f"runs/{run}/{table}.csv"), run, table)
+    # Two rows' ECEs differ by 1e-8, so the order of a sum shows in the tenth digit of their p.
+    assert_recorded(pd.read_csv(f"runs/{run}/comparisons.csv"), run, "comparisons", 1e-8)
 
 
 @pytest.mark.parametrize("run", RUNS)
