@@ -1,1 +1,1 @@
-"""Image volumes: preprocessing, simulation and the memory-mapped store."""
+"""Image volumes: preprocessing, simulation and the memory-mapped cache."""

@@ -1,4 +1,4 @@
-"""Give a cohort its volumes."""
+"""Attach image volumes to a cohort's visits."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -42,13 +42,10 @@ def attach_volumes(
 
     cohort = study.cohort
     for modality, (files, notes) in placed.items():
-        visits = np.array([file is not None for file in files])
         volumes, simulated = None, False
-        if visits.any():
+        if any(files):
             _refuse_shared(files, cohort.patients.owner)
-            present = [file for file in files if file]
-            volumes, simulated, rescaled = load_volumes(present, visits, cache, shape)
-            notes.tally("volumes in scanner units, z-scored", rescaled * len(present))
+            volumes, simulated = load_volumes(files, cache, shape, notes)
         cohort = with_stream(cohort, modality, volumes, simulated, notes)
     return cohort
 
@@ -60,22 +57,12 @@ def with_stream(
     lines = [f"volumes matched to a visit: {count:,}", *notes]
     cohort = cohort.with_notes(*(f"{modality.upper()} {line}" for line in lines))
     source = replace(cohort.source, simulated=cohort.source.simulated or simulated)
-    return replace(
-        cohort, patients=cohort.patients.with_streams(**{modality: volumes}), source=source
-    )
-
-
-def place_scans(study: Dataset, scans: pd.DataFrame) -> tuple[np.ndarray, Notes]:
-    """Each visit's position in `scans` or -1, and notes on the others."""
-    rows, left_out = match_scans(study, scans)
-    notes = Notes()
-    for reason, count in left_out.items():
-        notes.tally(f"scans {reason}, left out", count)
-    return rows, notes
+    patients = cohort.patients.with_streams(**{modality: volumes})
+    return replace(cohort, patients=patients, source=source)
 
 
 def _matched(study: Dataset, images: Path, scans: pd.DataFrame) -> Placed:
-    rows, notes = place_scans(study, scans)
+    rows, notes = match_scans(study, scans)
     used = scans.iloc[rows[rows >= 0]]
     if "tesla" in scans:
         tesla = used["tesla"][used["modality"] == "mri"]
@@ -88,7 +75,7 @@ def _matched(study: Dataset, images: Path, scans: pd.DataFrame) -> Placed:
 def _named_in_table(
     study: Dataset, paths: pd.Series, images: Path | None, scans: pd.DataFrame | None
 ) -> Placed:
-    """The files that the table names or, if `images` was made from those, what became of them."""
+    """The files in the table's path column, or their preprocessed versions in `images`."""
     names = [None if pd.isna(path) else Path(path).expanduser() for path in paths]
     notes = Notes()
     if images and scans is not None:
@@ -102,7 +89,7 @@ def _named_in_table(
 
 
 def _refuse_shared(files: list[Path | None], owners: np.ndarray) -> None:
-    """One scan under two patients could be in training and test at once."""
+    """A scan listed under two patients would leak between the training and test sets."""
     seen: dict[Path, int] = {}
     for file, owner in zip(files, owners, strict=True):
         if file and seen.setdefault(file.resolve(), owner) != owner:

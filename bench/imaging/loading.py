@@ -1,4 +1,4 @@
-"""From a stream's files to its store, refusing what a network must not be fed."""
+"""Read a stream's files into the volume cache, refusing any that is not preprocessed."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,53 +7,56 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 
+from bench.datasets.notes import Notes
 from bench.imaging.nifti import is_simulated, read_volume, stamps
 from bench.imaging.space import LARGEST_BRAIN_LITRES, Shape, shrunk, z_scored
-from bench.imaging.volume_cache import stored
+from bench.imaging.volume_cache import cached_volumes
 from methods.storage.cache import Arrays, cached
+from protocols.code import code_fingerprint
 from protocols.errors import InputError
 from protocols.hashing import fingerprint
 from protocols.streams import Volumes
 
-# Neither a z-score nor an uptake ratio gets this far.
+# Larger values are scanner units: neither z-scores nor uptake ratios reach this.
 LARGEST_NORMALISED = 50
 REMEDY = "Run `bench preprocess` on the scans and pass its output as --images."
 
 
 def load_volumes(
-    files: list[Path], visits: np.ndarray, cache: Path, shape: Shape | None
-) -> tuple[Volumes, bool, bool]:
-    """The stream, whether any file is simulated, and whether the files had to be z-scored."""
+    by_visit: list[Path | None], cache: Path, shape: Shape | None, notes: Notes
+) -> tuple[Volumes, bool]:
+    """The stream of each visit's file, and whether any file is simulated."""
+    files, visits = [*filter(None, by_visit)], np.array([*map(bool, by_visit)])
     if missing := [file for file in files if not file.is_file()]:
         raise InputError(
             f"{len(missing)} of {len(files)} image files are missing, the first being "
             f"{missing[0]}. Restore them, or name their folder with --images."
         )
-    key = fingerprint([(str(file.absolute()), stamps(file)) for file in files])
+    key = fingerprint([(str(f.absolute()), stamps(f)) for f in files], code_fingerprint(_read))
 
     def survey() -> Arrays:
         simulated = any(map(is_simulated, files))
         return {"flags": np.array([simulated, _in_scanner_units(read_volume(files[0])[0])])}
 
     simulated, rescale = map(bool, cached(cache, f"survey-{key}", survey)["flags"])
-    volumes = stored(cache, fingerprint(key, shape), visits, lambda: _read(files, rescale, shape))
-    return volumes, simulated, rescale
+    notes.tally("volumes in scanner units, z-scored", rescale * len(files))
+    scans = _read(files, rescale, shape)
+    return cached_volumes(cache, fingerprint(key, shape), visits, scans), simulated
 
 
 def _read(files: list[Path], rescale: bool, shape: Shape | None) -> Iterator[np.ndarray]:
     first, first_affine = read_volume(files[0])
     console = Console(stderr=True)
     quiet = not console.is_terminal
-    for file in track(files, "Storing volumes", console=console, transient=True, disable=quiet):
+    for file in track(files, "Caching volumes", console=console, transient=True, disable=quiet):
         volume, affine = read_volume(file)
-        if fault := _fault(volume, affine, rescale):
+        fault = _fault(volume, affine, rescale)
+        if not fault and volume.shape != first.shape:
+            fault = f"has shape {volume.shape} but {files[0]} has {first.shape}"
+        if not fault and not np.allclose(affine, first_affine, atol=0.01):
+            fault = f"is not registered to the space of {files[0]}"
+        if fault:
             raise InputError(f"{file} {fault}. {REMEDY}")
-        if volume.shape != first.shape:
-            raise InputError(
-                f"{file} has shape {volume.shape} but {files[0]} has {first.shape}. {REMEDY}"
-            )
-        if not np.allclose(affine, first_affine, atol=0.01):
-            raise InputError(f"{file} is not registered to the space of {files[0]}. {REMEDY}")
         if rescale:
             volume = z_scored(volume, volume != 0)
         yield shrunk(volume, shape or volume.shape)

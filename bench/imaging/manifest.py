@@ -1,4 +1,4 @@
-"""`scans.csv`, which says whose scan each file of an images folder is."""
+"""`scans.csv`, the manifest that gives each volume's patient, modality and visit."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ def write_manifest(folder: Path, scans: pd.DataFrame) -> None:
 
 
 def read_manifest(folder: Path) -> pd.DataFrame:
-    """It has `tesla` only if the file does."""
+    """One row a scan, with a `tesla` column only if the file has one."""
     table = load_table(folder / MANIFEST, COLUMNS)
     table.require("patient", "modality", "file")
     scans = pd.DataFrame({name: table.text(name) for name in ("patient", "visit_code", "source")})

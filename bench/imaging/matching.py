@@ -1,60 +1,51 @@
 """Which scan belongs to which visit."""
 
-from collections import Counter
-
 import numpy as np
 import pandas as pd
 
 from bench.datasets.adni.codes import month_of
 from bench.datasets.adni.ids import entry_phase, rid_of
 from bench.datasets.dataset import Dataset
+from bench.datasets.notes import Notes
 from protocols.cohort import UNDIAGNOSED
 
 WINDOW_DAYS = 90
 # A screening scan can precede baseline by months. A late scan gets no such allowance, because it
-# would show a model the future.
+# would leak later information.
 EARLY_DAYS = 180
 
-STRANGER = "of people outside the cohort"
-NO_VISIT = f"that match no visit by code, or by date within {WINDOW_DAYS} days"
-SPARE = "whose visit has a better match"
 
-
-def match_scans(study: Dataset, scans: pd.DataFrame) -> tuple[np.ndarray, Counter[str]]:
-    """Each visit's position in `scans` (of one modality) or -1, and why the others are left out.
+def match_scans(study: Dataset, scans: pd.DataFrame) -> tuple[np.ndarray, Notes]:
+    """Each visit's position in `scans` (of one modality) or -1, and notes on the scans left out.
 
     A scan goes to the visit that its code names, unless their dates contradict it, and otherwise
     to the nearest visit in the window. A visit keeps a scan matched by code before one matched by
-    date, then the nearest in time, then the earlier. No scan goes back past a diagnosis.
+    date, then the nearest in time, then the earlier. A scan is never matched to a visit before
+    the last diagnosis made by the day of the scan.
     """
     patients = study.cohort.patients
     rids = [_rid(str(name), study.cohort.source.kind) for name in scans["patient"]]
-    scans = pd.DataFrame(
-        {
-            "scan": np.arange(len(scans)),
-            "owner": _owners(patients.ids, scans["patient"], rids),
-            "month": [*map(scheduled_month, scans["visit_code"], rids)],
-            "taken": scans["date"].to_numpy("datetime64[s]"),
-        }
+    scans = scans[["date"]].assign(
+        scan=np.arange(len(scans)),
+        owner=_owners(patients.ids, scans["patient"], rids),
+        month=[*map(scheduled_month, scans["visit_code"], rids)],
     )
-    visits = pd.DataFrame(
-        {
-            "visit": np.arange(len(patients.owner)),
-            "owner": patients.owner,
-            "scheduled": study.cohort.scheduled,
-            "held": study.visits["date"].to_numpy("datetime64[s]"),
-            "diagnosed": study.cohort.diagnoses != UNDIAGNOSED,
-        }
+    visits = study.visits[["date"]].assign(
+        visit=np.arange(len(patients.owner)),
+        owner=patients.owner,
+        scheduled=study.cohort.scheduled,
+        diagnosed=study.cohort.diagnoses != UNDIAGNOSED,
     )
     pairs = scans.merge(visits, on="owner")
-    late = (pairs["taken"] - pairs["held"]).dt.days
-    # Such a scan could show a forecast the dementia that it is to predict.
-    diagnosed = pairs["held"].where(pairs["diagnosed"] & (late >= 0))
-    overtaken = pairs["held"] < diagnosed.groupby(pairs["scan"]).transform("max")
+    taken, held = (pairs[column].astype("datetime64[s]") for column in ("date_x", "date_y"))
+    late = (taken - held).dt.days
+    # A scan taken after a later visit's diagnosis would leak the outcome into a forecast.
+    diagnosed = held.where(pairs["diagnosed"] & (late >= 0))
+    overtaken = held < diagnosed.groupby(pairs["scan"]).transform("max")
     same_code = pairs["month"] == pairs["scheduled"]
     contradicted = same_code & ((late > WINDOW_DAYS) | (late < -EARLY_DAYS) | overtaken)
     by_code = same_code & ~contradicted
-    # A month 3 scan is no baseline scan, even where the table has no month 3.
+    # A scan coded month 3 is not matched to baseline by date, even if the table has no month 3.
     distrusted = pairs["scan"].isin(pairs["scan"][contradicted])
     other_code = (pairs["month"] > pairs["scheduled"]) & ~distrusted
     by_date = (late.abs() <= WINDOW_DAYS) & ~other_code & ~overtaken
@@ -65,13 +56,12 @@ def match_scans(study: Dataset, scans: pd.DataFrame) -> tuple[np.ndarray, Counte
     rows = np.full(len(visits), -1)
     rows[kept["visit"]] = kept["scan"]
 
-    known = int((scans["owner"] >= 0).sum())
-    left_out = {
-        STRANGER: len(scans) - known,
-        NO_VISIT: known - len(placed),
-        SPARE: len(placed) - len(kept),
-    }
-    return rows, +Counter(left_out)
+    known, notes = int((scans["owner"] >= 0).sum()), Notes()
+    unmatched = f"match no visit by code, or by date within {WINDOW_DAYS} days"
+    notes.tally("scans of people outside the cohort, left out", len(scans) - known)
+    notes.tally(f"scans that {unmatched}, left out", known - len(placed))
+    notes.tally("scans whose visit has a better match, left out", len(placed) - len(kept))
+    return rows, notes
 
 
 def scheduled_month(code: object, rid: int | None) -> float:
@@ -93,8 +83,9 @@ def _rid(name: str, kind: str) -> int | None:
 def _owners(ids: np.ndarray, names: pd.Series, rids: list[int | None]) -> list[int]:
     """Positions among the cohort's patients, or -1."""
     position = {str(name): i for i, name in enumerate(ids)}
-    spellings = [
-        (name, name.removeprefix("sub-"), str(rid or ""))
+    return [
+        position.get(
+            name, position.get(name.removeprefix("sub-"), position.get(str(rid or ""), -1))
+        )
         for name, rid in zip(map(str, names.fillna("")), rids, strict=True)
     ]
-    return [next((position[s] for s in each if s in position), -1) for each in spellings]

@@ -1,4 +1,4 @@
-"""Reading and writing volumes, with axes that run rightward, forward and upward."""
+"""Reading and writing volumes, in RAS+ orientation."""
 
 import re
 import zlib
@@ -20,8 +20,8 @@ SIMULATED = b"simulated by dementia-bench"
 
 def read_volume(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """Values (x, y, z[, frames]) and their affine, whatever the file's order of axes."""
-    with _reading(path):
-        image = nib.squeeze_image(_open(path))
+    with _opened(path) as image:
+        image = nib.squeeze_image(image)
         if image.ndim not in (3, 4):
             raise InputError(f"{path} has shape {image.shape}, which is not a volume.")
         image = nib.as_closest_canonical(image)
@@ -29,19 +29,19 @@ def read_volume(path: Path) -> tuple[np.ndarray, np.ndarray]:
 
 
 def is_simulated(path: Path) -> bool:
-    with _reading(path):
-        return bool(_open(path).header["descrip"] == SIMULATED)
+    with _opened(path) as image:
+        return bool(image.header["descrip"] == SIMULATED)
 
 
 def voxel_mm(path: Path) -> list[float]:
-    with _reading(path):
-        return voxel_sizes(_open(path).affine).tolist()
+    with _opened(path) as image:
+        return voxel_sizes(image.affine).tolist()
 
 
 def stamps(path: Path) -> list[tuple[str, int, int, int]]:
-    """Change when the file does, or the other half of a .hdr and .img pair.
+    """The name, size, mtime and ctime of a file, or of both halves of a .hdr and .img pair.
 
-    Copying and unpacking can preserve the time of writing, but not that of change.
+    Copying and unpacking can preserve a file's mtime, but not its ctime.
     """
     names = {re.sub(r"\.(hdr|img)(?=(\.gz)?$)", half, path.name) for half in (".hdr", ".img")}
     found = {file.name: file.stat() for file in map(path.with_name, sorted(names)) if file.exists()}
@@ -49,7 +49,7 @@ def stamps(path: Path) -> list[tuple[str, int, int, int]]:
 
 
 def write_volume(path: Path, volume: np.ndarray, *, simulated: bool) -> None:
-    """Write a volume that fills our box of MNI space."""
+    """Write a volume that spans our MNI152 field of view."""
     affine = grid_affine(volume.shape)
     image = nib.Nifti1Image(volume.astype(np.float32), affine)
     image.set_sform(affine, "mni")
@@ -60,22 +60,18 @@ def write_volume(path: Path, volume: np.ndarray, *, simulated: bool) -> None:
     image.to_filename(path)
 
 
-def _open(path: Path) -> nib.Nifti1Pair:
-    image = nib.load(path)
-    if not isinstance(image, nib.Nifti1Pair):
-        raise InputError(f"{path} is not a NIfTI file. Convert it to one.")
-    if not (image.header["sform_code"] or image.header["qform_code"]):
-        raise InputError(
-            f"{path} does not say which side is left (it has no sform or qform). "
-            "Convert it again from the original scan."
-        )
-    return image
-
-
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _opened(path: Path) -> Iterator[nib.Nifti1Pair]:
     try:
-        yield
+        image = nib.load(path)
+        if not isinstance(image, nib.Nifti1Pair):
+            raise InputError(f"{path} is not a NIfTI file. Convert it to one.")
+        if not (image.header["sform_code"] or image.header["qform_code"]):
+            raise InputError(
+                f"{path} does not say which side is left (it has no sform or qform). "
+                "Convert it again from the original scan."
+            )
+        yield image
     except InputError:
         raise
     except (OSError, EOFError, ValueError, zlib.error, ImageFileError, HeaderDataError) as error:

@@ -1,4 +1,4 @@
-"""The box of MNI152 space that every volume fills, and the form of its values."""
+"""The MNI152 grid that every volume shares, with z-scoring and downsampling."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ LARGEST_BRAIN_LITRES = 2.6
 
 
 def grid_affine(shape: Shape = SHAPE) -> np.ndarray:
-    """From voxel indices to millimetres rightward, forward and upward."""
+    """From voxel indices to RAS+ millimetres."""
     voxel = EXTENT_MM / shape
     affine = np.diag([*voxel, 1.0])
     affine[:3, 3] = CENTRE_MM - (EXTENT_MM - voxel) / 2
@@ -29,7 +29,7 @@ def z_scored(values: np.ndarray, brain: np.ndarray) -> np.ndarray:
 
 
 def shrunk(volume: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    """The same box in at most `shape` voxels, each the mean of what it covers."""
+    """Downsample to at most `shape` by area averaging, keeping the field of view."""
     for axis, (old, new) in enumerate(zip(volume.shape, shape, strict=True)):
         if new < old:
             edges = np.linspace(0, old, new + 1, dtype=np.float32)[:, None]

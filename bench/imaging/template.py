@@ -9,12 +9,6 @@ from scipy import ndimage
 
 from bench.imaging.space import SHAPE, grid_affine
 
-LOADERS = {
-    "t1": datasets.load_mni152_template,
-    "grey": datasets.load_mni152_gm_template,
-    "white": datasets.load_mni152_wm_template,
-    "brain": datasets.load_mni152_brain_mask,
-}
 # Intensities of pure tissue in the T1 template.
 GREY, FLUID = 0.65, 0.27
 PET_BLUR_MM = 3.4  # The 8 mm full width at half maximum of ADNI's uniform images.
@@ -22,8 +16,9 @@ PET_BLUR_MM = 3.4  # The 8 mm full width at half maximum of ADNI's uniform image
 
 @cache
 def template(name: Literal["t1", "grey", "white", "brain"]) -> np.ndarray:
-    """The skull-stripped T1, or the share of each voxel that is of a tissue; from 0 to 1."""
-    image = LOADERS[name]()
+    """The skull-stripped T1, or a tissue's probability map; values from 0 to 1."""
+    kinds = {"t1": "template", "grey": "gm_template", "white": "wm_template", "brain": "brain_mask"}
+    image = getattr(datasets, f"load_mni152_{kinds[name]}")()
     smooth = ndimage.gaussian_filter(image.get_fdata(dtype=np.float32), 0.7, radius=1)
     to_source = np.linalg.inv(image.affine) @ grid_affine()
     return ndimage.affine_transform(smooth, to_source, output_shape=SHAPE, order=1)

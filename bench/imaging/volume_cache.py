@@ -1,35 +1,38 @@
-"""The memory-mapped store behind `Volumes`: written once, one scan at a time."""
+"""The memory-mapped cache behind `Volumes`: written once, one scan at a time."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 
-from protocols.atomic import atomically, write_text
+from protocols.atomic import atomically, remove_leftovers, write_text
 from protocols.streams import Volumes
 
 DTYPE = np.dtype("<f2")
 
 
-def stored(
-    cache: Path, key: str, visits: np.ndarray, scans: Callable[[], Iterable[np.ndarray]]
+def cached_volumes(
+    cache: Path, key: str, visits: np.ndarray, scans: Iterator[np.ndarray]
 ) -> Volumes:
-    """The stream whose masked `visits` have `scans()`, in order. `key` must cover their content."""
+    """The stream with one of `scans` for each true entry of `visits`, in order.
+
+    `scans` is consumed only on a cache miss, so `key` must cover their content.
+    """
     path = (cache / f"volumes-{key}.npy").absolute()
     digest = path.with_suffix(".sha256")
     cache.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
+    with FileLock(cache / "volumes.lock"):
+        remove_leftovers(cache / "volumes-*")
         if not (path.exists() and digest.exists()):
             with atomically(path) as draft:
-                write_text(digest, _write(draft, int(visits.sum()), scans()))
+                write_text(digest, _write(draft, int(visits.sum()), scans))
     return Volumes(path, digest.read_text(), np.where(visits, np.cumsum(visits) - 1, -1))
 
 
-def _write(path: Path, count: int, scans: Iterable[np.ndarray]) -> str:
-    scans = iter(scans)
+def _write(path: Path, count: int, scans: Iterator[np.ndarray]) -> str:
     first = next(scans)
     shape = (count, *first.shape)
     digest = hashlib.sha256(repr(shape).encode())

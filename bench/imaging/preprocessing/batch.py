@@ -1,11 +1,9 @@
 """Preprocess every wanted scan, in parallel, reusing what an earlier run finished."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from importlib.metadata import version
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import loky
@@ -15,23 +13,20 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from bench.imaging.manifest import MANIFEST, MODALITIES
-from bench.imaging.nifti import stamps
 from bench.imaging.preprocessing.choosing import choose, mri_for
 from bench.imaging.preprocessing.finding import find_scans
 from bench.imaging.preprocessing.report import PAGE, summary, write_report
-from bench.imaging.preprocessing.scan import WORK, Job, Outcome, Result, Scan
-from bench.parallel.guard import Failure
+from bench.imaging.preprocessing.resume import process_or_reuse
+from bench.imaging.preprocessing.scan import WORK, Assessment, Outcome, Scan
 from bench.parallel.pool import LocalPool
 from protocols.atomic import write_text
-from protocols.code import code_fingerprint
 from protocols.errors import InputError
-from protocols.hashing import fingerprint
 
 MOST_DEFAULT_JOBS = 4
-# deepbet's tensors are so large that, in small pages, mapping them takes longer than using them.
+# Huge pages: with small ones, deepbet spends longer on page faults than on arithmetic.
 WORKER = {"THP_MEM_ALLOC_ENABLE": "1", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": "1"}
-RESULT, OUTCOMES = TypeAdapter(Result), TypeAdapter(list[Outcome])
-SPARE = Result("left out", "Another scan of its visit is preferred")
+OUTCOMES = TypeAdapter(list[Outcome])
+SPARE = Assessment("left out", "Another scan of its visit is preferred")
 
 
 def preprocess_scans(
@@ -42,8 +37,8 @@ def preprocess_scans(
     any_scanner: bool = False,
     jobs: int | None = None,
 ) -> list[Outcome]:
-    """What became of each scan in `source`. The folder also keeps scans of other sources."""
-    # A file may be a link whose own name tells what it is.
+    """Preprocess `source` into `out`, which keeps the scans of other sources too."""
+    # A symlinked file keeps its own name, which identifies the scan.
     source = source.resolve() if source.is_dir() else source.parent.resolve() / source.name
     out = out.resolve()
     _check_folders(source, out)
@@ -52,21 +47,15 @@ def preprocess_scans(
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
     visits, outcomes = choose(scans, modality, any_scanner)
-    pool = LocalPool([WORKER] * (jobs or min(loky.cpu_count(), MOST_DEFAULT_JOBS)), out)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with _locked(out), closing(pool), Progress(*columns, console=Console(stderr=True)) as progress:
+    with _locked(out):
         ledger = out / WORK / "outcomes.json"
         names = {scan.name for scan in scans}
-        earlier = [
-            outcome
-            for outcome in (OUTCOMES.validate_json(ledger.read_bytes()) if ledger.exists() else [])
-            if outcome.scan.name not in names and not outcome.scan.source.is_relative_to(source)
-        ]
-        for kind in MODALITIES:
+        known = OUTCOMES.validate_json(ledger.read_bytes()) if ledger.exists() else []
+        others = [o for o in known if not o.scan.source.is_relative_to(source)]
+        earlier = [o for o in others if o.scan.name not in names]
+        for kind in MODALITIES:  # MRI first, because PET is registered to it.
             if wanted := [visit for visit in visits if visit[0].modality == kind]:
-                done = _Batch(pool, out, earlier + outcomes).run(wanted)
-                for tried in progress.track(done, len(wanted), description=kind.upper()):
-                    outcomes += tried
+                outcomes += _process_visits(wanted, earlier + outcomes, out, jobs)
         everything = [replace(o, scan=replace(o.scan, files=())) for o in earlier + outcomes]
         write_text(ledger, OUTCOMES.dump_json(everything).decode())
         write_report(out, everything)
@@ -76,62 +65,26 @@ def preprocess_scans(
     return outcomes
 
 
-class _Batch:
-    """Tries each visit's scans in order until one is usable."""
+def _process_visits(
+    visits: list[list[Scan]], before: list[Outcome], out: Path, jobs: int | None
+) -> list[Outcome]:
+    mris = [o for o in before if o.result.status == "done" and o.scan.modality == "mri"]
 
-    def __init__(self, pool: LocalPool, out: Path, before: list[Outcome]) -> None:
-        self.pool, self.out = pool, out
-        self.mris = defaultdict(list)
-        for outcome in before:
-            scan = outcome.scan
-            if outcome.result.status == "done" and scan.modality == "mri" and scan.patient:
-                self.mris[scan.patient].append(outcome)
-        code = code_fingerprint(_work)
-        self.recipe = fingerprint(code, [*map(version, ("dcm2niix", "deepbet", "SimpleITK"))])
+    def until_usable(visit: list[Scan]) -> list[Outcome]:
+        tried: list[Outcome] = []
+        for scan in visit:
+            done = any(outcome.result.status == "done" for outcome in tried)
+            mri = mri_for(scan, mris) if scan.modality == "pet" else None
+            tried.append(Outcome(scan, SPARE if done else process_or_reuse(scan, mri, out, pool)))
+        return tried
 
-    def run(self, visits: list[list[Scan]]) -> Iterator[list[Outcome]]:
-        running: dict[Future, tuple[list[Scan], list[Outcome]]] = {
-            self._start(visit[0]): (visit, []) for visit in visits
-        }
-        while running:
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                (scan, *rest), tried = running.pop(future)
-                result = future.result()
-                if isinstance(result, Failure):
-                    result = Result("set aside", f"Failed: {result.kind}: {result.message}")
-                tried.append(Outcome(scan, result))
-                if result.status != "done" and rest:
-                    running[self._start(rest[0])] = rest, tried
-                else:
-                    yield [*tried, *(Outcome(spare, SPARE) for spare in rest)]
-
-    def _start(self, scan: Scan) -> Future:
-        mri = mri_for(scan, self.mris[scan.patient]) if scan.modality == "pet" else None
-        job = Job(scan, mri)
-        files = [*map(stamps, scan.files)]
-        key = fingerprint(self.recipe, files, scan.modality, mri and [mri.scan.name, mri.result])
-        record = self.out / WORK / f"{scan.name}.json"
-        if record.exists():
-            old_key, _, text = record.read_text("utf-8").partition("\n")
-            result = RESULT.validate_json(text)
-            if old_key == key and (result.status != "done" or (self.out / scan.volume).exists()):
-                future: Future = Future()
-                future.set_result(result)
-                return future
-        return self.pool.submit(_work, (job, key, record))
-
-
-def _work(order: tuple[Job, str, Path], out: Path) -> Result:
-    """Only a scan that got its scores leaves a record: the disk may be why another did not."""
-    from bench.imaging.preprocessing.work import process
-
-    job, key, record = order
-    for stale in (record, out / job.scan.volume, out / job.scan.picture):
-        stale.unlink(missing_ok=True)
-    result = process(job, out)
-    if result.scores:
-        write_text(record, f"{key}\n{RESULT.dump_json(result).decode()}")
-    return result
+    pool = LocalPool([WORKER] * (jobs or min(loky.cpu_count(), MOST_DEFAULT_JOBS)), None)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    bar = Progress(*columns, console=Console(stderr=True))
+    with closing(pool), ThreadPool(pool.size) as threads, bar:
+        results = threads.imap_unordered(until_usable, visits)
+        tracked = bar.track(results, len(visits), description=visits[0][0].modality.upper())
+        return [outcome for tried in tracked for outcome in tried]
 
 
 def _check_folders(source: Path, out: Path) -> None:

@@ -5,12 +5,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date
 
-import numpy as np
-
 from bench.datasets.adni.ids import entry_phase, rid_of
 from bench.datasets.assemble import DAYS_PER_MONTH
 from bench.imaging.matching import WINDOW_DAYS, is_three_tesla, scheduled_month
-from bench.imaging.preprocessing.scan import Outcome, Result, Scan
+from bench.imaging.preprocessing.scan import Assessment, Outcome, Scan
 
 THICKEST_SLICE_MM = 1.5
 UNKNOWN_FIELD = "Not known to be 3 T, and most of ADNI1 is 1.5 T (add MRIQC or Key_MRI with --list)"
@@ -25,7 +23,7 @@ OTHER = (
 # ADNI's processed FDG has no tracer in its name; the other tracers put theirs first.
 FDG = r"fdg|^co ?reg"
 T1 = r"mp ?rage|spgr|bravo|\bm?t1w?\b|^mpr\b|\btfe\b"
-# A visit's scans are compared on each line in turn: to fit it is good (1) or bad (-1).
+# Sort keys for a visit's scans, most important first: a match is preferred (1) or avoided (-1).
 PREFERENCES = (
     (r"\bnd$", -1),
     (r"space mni", 1),
@@ -49,14 +47,14 @@ def choose(
 ) -> tuple[list[list[Scan]], list[Outcome]]:
     """Each visit's scans of one modality, best first, and the scans that are left out.
 
-    A scan given alone is what the user asked for, so it passes the filter.
+    A single scan without a patient id is exempt from the scanner filter.
     """
     alone = len(scans) == 1 and not scans[0].patient
     wanted, left_out = [], []
     for scan in scans:
         scan = replace(scan, modality=(alone and modality) or _modality(scan, modality))
         if reason := _unwanted(scan, any_scanner or alone):
-            left_out.append(Outcome(scan, Result("left out", reason)))
+            left_out.append(Outcome(scan, Assessment("left out", reason)))
         else:
             wanted.append(scan)
 
@@ -70,10 +68,10 @@ def choose(
 
 
 def mri_for(pet: Scan, mris: Iterable[Outcome]) -> Outcome | None:
-    """The nearest of the patient's MRI, but none from beyond the window after the PET."""
-    gaps = [(_days_between(pet, mri.scan), mri) for mri in mris]
-    usable = [(abs(gap), mri.scan.name, mri) for gap, mri in gaps if gap <= WINDOW_DAYS]
-    return min(usable, key=lambda entry: entry[:2])[2] if usable else None
+    """The MRI to register a PET to: its patient's nearest, from at most `WINDOW_DAYS` after it."""
+    own = [mri for mri in mris if pet.patient and mri.scan.patient == pet.patient]
+    usable = [mri for mri in own if _days_between(pet, mri.scan) <= WINDOW_DAYS]
+    return min(usable, key=lambda m: (abs(_days_between(pet, m.scan)), m.scan.name), default=None)
 
 
 def _words(text: str) -> str:
@@ -89,7 +87,7 @@ def _modality(scan: Scan, stated: str | None) -> str:
         return "pet"
     if re.search(T1, words) and not is_pet:
         return "mri"
-    # A study holds many kinds of scan, so there a name must say which.
+    # A study's download mixes sequences, so only scans without a patient id get a default.
     return stated or ("" if scan.patient else "pet" if is_pet else "mri")
 
 
@@ -99,7 +97,7 @@ def _unwanted(scan: Scan, any_scanner: bool) -> str | None:
     if scan.modality == "mri" and not any_scanner:
         if scan.tesla and not is_three_tesla(scan.tesla):
             return "Not 3 T"
-        # Those who entered later were all scanned at 3 T.
+        # Participants who entered after ADNI1 were all scanned at 3 T.
         if not scan.tesla and (rid := rid_of(scan.patient)) and entry_phase(rid) == "ADNI1":
             return UNKNOWN_FIELD
         if scan.slice_mm and round(scan.slice_mm, 2) > THICKEST_SLICE_MM:
@@ -123,8 +121,8 @@ def _days_between(one: Scan, other: Scan) -> float:
 def _same_visit(one: Scan, other: Scan) -> bool:
     if not one.patient or (one.patient, one.modality) != (other.patient, other.modality):
         return False
-    gap = np.abs(_days_between(one, other))
-    return bool(gap == 0 or (gap <= WINDOW_DAYS and _month(one) == _month(other)))
+    gap = abs(_days_between(one, other))
+    return gap == 0 or (gap <= WINDOW_DAYS and _month(one) == _month(other))
 
 
 def _rank(scan: Scan) -> tuple:

@@ -79,7 +79,7 @@ def read_series(files: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _frames_are_whole(files: Sequence[Path], frames: int) -> bool:
-    """Whenever the files divide among the frames, dcm2niix stacks them, wherever they belong."""
+    """Whether each frame has every slice. dcm2niix checks only that the file count divides."""
     stated = [header["position"] for header in map(read_header, files) if "position" in header]
     if len(stated) <= frames:
         return True  # A file holds a whole frame, or all of them.

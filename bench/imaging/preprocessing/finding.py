@@ -78,7 +78,7 @@ def _adni(file: Path) -> dict:
     named = [fact for match in matches if match for fact in match.groupdict().items()]
     patients = {rid_of(value) for key, value in named if key == "patient"}
     if len(patients) > 1:
-        raise InputError(f"{file} is in another patient's folder. Move or remove it.")
+        raise InputError(f"{file} is in another patient's folder. Move it.")
     return dict(named) if patients else {}
 
 
@@ -119,8 +119,8 @@ def _slice_mm(file: Path) -> float | None:
     try:
         sizes = voxel_mm(file)
     except InputError:
-        return None  # It is set aside when its turn comes.
-    # Cubes may be the work of resampling, which hides the slices that were acquired.
+        return None  # Processing reports the fault.
+    # Isotropic voxels may come from resampling, so they do not give the slice thickness.
     return max(sizes) if max(sizes) - min(sizes) > 0.01 else None
 
 
@@ -131,7 +131,7 @@ def _sidecar_tesla(file: Path) -> float | None:
     try:
         return measurement(dict(json.loads(sidecar.read_bytes())).get("MagneticFieldStrength"))
     except (ValueError, TypeError) as error:
-        raise InputError(f"{sidecar} is not a JSON object: {error}. Mend or remove it.") from None
+        raise InputError(f"{sidecar} is not a JSON object: {error}. Correct it.") from None
 
 
 def _clinica_tesla(file: Path) -> float | None:

@@ -54,7 +54,7 @@ class Image:
     def on_grid(self, transform: np.ndarray) -> np.ndarray:
         """The values on our MNI grid, which `transform` maps into this image."""
         to_voxels = np.linalg.inv(self.affine) @ transform @ grid_affine()
-        # Just enough blur that a 2 mm voxel averages what it covers.
+        # Anti-aliasing for 2 mm voxels.
         smooth = self.blurred(np.sqrt(np.maximum(4 - voxel_sizes(self.affine) ** 2, 0) / 12))
         return ndimage.affine_transform(smooth.values, to_voxels, output_shape=SHAPE, order=1)
 
@@ -68,8 +68,8 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Aligned:
-    """A scan on the MNI grid, and the steps that brought it there."""
+class MniScan:
+    """A scan and its brain mask on the MNI grid, and the steps applied."""
 
     values: np.ndarray
     brain: np.ndarray
@@ -97,14 +97,14 @@ def registered(
     mm: float,
     across_modalities: bool = False,
 ) -> np.ndarray:
-    """Improve on `start`, matching the images at a resolution of `mm`."""
+    """Register `moving` to `fixed` at a resolution of `mm`, from the transform `start`."""
     fixed, moving = (image.binned(mm).blurred(mm / 3) for image in (fixed, moving))
     change = sitk.Euler3DTransform() if motion == "rigid" else sitk.AffineTransform(3)
     change.SetCenter(fixed.centre.tolist())
     method = sitk.ImageRegistrationMethod()
     if across_modalities:
         method.SetMetricAsMattesMutualInformation(32)
-        # A stripped brain has nothing to say about the scalp.
+        # The fixed image is skull-stripped, so the metric must ignore the scalp.
         near = ndimage.binary_dilation(fixed.values > 0, iterations=4)
         method.SetMetricFixedMask(fixed.holding(near).itk())
     else:

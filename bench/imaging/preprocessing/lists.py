@@ -50,7 +50,7 @@ FIELDS = ["series_id", "visit_code", "date", "description", "series", "tesla", "
 
 
 def read_lists(named: Sequence[Path], found: Sequence[Path]) -> pd.DataFrame:
-    """One row an image and list. A `found` table that is no image list is passed over."""
+    """The rows of all lists. A `found` table that is not an image list is skipped."""
     frames = []
     for path in [*named, *found]:
         try:
@@ -135,7 +135,7 @@ def measurement(text: object) -> float | None:
 
 
 def _is_list(table: TextTable) -> bool:
-    """ADNIMERGE and the FreeSurfer tables have an IMAGEUID too, but call the patient otherwise."""
+    """ADNIMERGE and FreeSurfer tables have an IMAGEUID too, but name the patient PTID or RID."""
     has = {field: any(map(table.has, names)) for field, names in SPELLINGS.items()}
     if has["patient"]:
         return has["image_id"] or has["date"]
@@ -166,9 +166,9 @@ def _visit_code(cell: str) -> str | None:
 
 
 def _dates(table: TextTable, column: str) -> pd.Series:
-    """The archive writes 7 March as 3/07/2012. As 03/07/2012 it has been through other hands.
+    """ADNI writes 3/07/2012; a zero-padded month means that a spreadsheet re-saved the list.
 
-    Dates that could then be either are not used: the folders' names hold them too.
+    The order of day and month is then unknown, so ambiguous dates are left to the folder names.
     """
     cells = table.text(column)
     try:

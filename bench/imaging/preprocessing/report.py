@@ -1,68 +1,47 @@
-"""What preprocessing leaves to read: the list of volumes, the list of all scans, and the page."""
+"""The reports of preprocessing: scans.csv, qc.csv, qc.html and the terminal's summary."""
 
 from collections import Counter
-from importlib.resources import files
 from pathlib import Path
 
 import pandas as pd
-from jinja2 import Environment, StrictUndefined
+from jinja2 import StrictUndefined, Template
 
 from bench.imaging.manifest import write_manifest
-from bench.imaging.preprocessing.scan import LIMITS, Outcome
+from bench.imaging.preprocessing.scan import LIMITS, Assessment, Outcome, Scan
 from leaderboard.text.escape import plain, write_csv
 from protocols.atomic import atomically, write_text
 
 PAGE, TABLE = "qc.html", "qc.csv"
-FACTS = (
-    "patient",
-    "modality",
-    "visit_code",
-    "date",
-    "image_id",
-    "description",
-    "tesla",
-    "slice_mm",
+COLUMNS = (
+    *("patient", "modality", "visit_code", "date", "image_id", "description", "tesla", "slice_mm"),
+    *("status", "reason", *LIMITS, "steps", "file", "source"),
 )
-SHOWN_REASONS = 10
+STATUSES = ("set aside", "done", "left out")
 
 
 def write_report(out: Path, outcomes: list[Outcome]) -> None:
     outcomes = sorted(outcomes, key=_worst_first)
-    table = pd.DataFrame(
-        {
-            **{name: getattr(o.scan, name) for name in FACTS},
-            "status": o.result.status,
-            "reason": o.result.reason,
-            **{name: o.result.scores.get(name) for name in LIMITS},
-            "steps": "; ".join(o.result.steps),
-            "file": o.scan.volume if o.result.status == "done" else "",
-            "source": str(o.scan.source.resolve()),
-        }
-        for o in outcomes
-    )
+    table = pd.DataFrame([_row(o.scan, o.result) for o in outcomes], columns=COLUMNS)
     write_manifest(out, table[table["status"] == "done"].sort_values(["patient", "date", "file"]))
     with atomically(out / TABLE) as draft:
         write_csv(table, draft)
-    layout = files(__package__).joinpath(f"{PAGE}.jinja").read_text("utf-8")
-    page = Environment(autoescape=True, undefined=StrictUndefined).from_string(layout)
+    layout = Path(__file__).with_name(f"{PAGE}.jinja").read_text("utf-8")
+    page = Template(layout, autoescape=True, undefined=StrictUndefined)
     tried = [outcome for outcome in outcomes if outcome.result.status != "left out"]
     counts = summary(outcomes, shown=0)
     write_text(out / PAGE, page.render(outcomes=tried, summary=counts, limits=LIMITS, table=TABLE))
 
 
-def summary(outcomes: list[Outcome], shown: int = SHOWN_REASONS) -> list[str]:
-    """Counts, and the reasons of the first few scans that were set aside."""
-    done = [o.scan for o in outcomes if o.result.status == "done"]
-    aside = [o for o in outcomes if o.result.status == "set aside"]
-    kinds = Counter(scan.modality for scan in done)
-    counts = Counter(
-        f"Left out: {o.result.reason}" for o in outcomes if o.result.status == "left out"
-    )
+def summary(outcomes: list[Outcome], shown: int = 10) -> list[str]:
+    """Counts, and the reasons of the first `shown` scans that were set aside."""
+    aside, done, left_out = ([o for o in outcomes if o.result.status == s] for s in STATUSES)
+    kinds = Counter(o.scan.modality for o in done)
+    counts = Counter(f"Left out: {o.result.reason}" for o in left_out)
     counts["Kept, though no header or image list (--list) shows that they are 3 T"] = sum(
-        scan.modality == "mri" and scan.tesla is None for scan in done
+        o.scan.modality == "mri" and o.scan.tesla is None for o in done
     )
     counts["Kept, but only a table's path column can match them to a visit"] = sum(
-        not scan.has_visit for scan in done
+        not o.scan.has_visit for o in done
     )
     return [
         f"Scans found: {len(outcomes):,}. Done: {kinds['mri']:,} MRI and {kinds['pet']:,} PET. "
@@ -72,9 +51,14 @@ def summary(outcomes: list[Outcome], shown: int = SHOWN_REASONS) -> list[str]:
     ]
 
 
+def _row(scan: Scan, result: Assessment) -> dict[str, object]:
+    file = scan.volume if result.status == "done" else ""
+    text = {"steps": "; ".join(result.steps), "file": file, "source": str(scan.source.resolve())}
+    return vars(scan) | vars(result) | result.scores | text
+
+
 def _worst_first(outcome: Outcome) -> tuple[int, float, str]:
-    """By the score that has come the least of the way from its limit to 1."""
+    """By status, then by the lowest score on a scale from its threshold (0) to perfect (1)."""
     result = outcome.result
     margins = [(score - LIMITS[name]) / (1 - LIMITS[name]) for name, score in result.scores.items()]
-    status = ("set aside", "done", "left out").index(result.status)
-    return status, min(margins, default=-float("inf")), outcome.scan.name
+    return STATUSES.index(result.status), min(margins, default=-float("inf")), outcome.scan.name

@@ -1,4 +1,4 @@
-"""A scan as it was found, and what became of it."""
+"""A scan's metadata, and the outcome of preprocessing it."""
 
 import re
 from dataclasses import dataclass, field
@@ -7,8 +7,8 @@ from typing import Literal
 
 from protocols.hashing import fingerprint
 
-# A scan is set aside below these: its brain's overlap with the template's, and its correlation in
-# the brain with the T1 template or with the uptake that the template's tissues predict.
+# Quality thresholds: Dice with the template's brain mask, and correlation within the brain with
+# the T1 template (contrast) or the FDG template (uptake).
 LIMITS = {"dice": 0.9, "contrast": 0.35, "uptake": 0.4}
 WORK = "qc"
 
@@ -45,7 +45,7 @@ class Scan:
 
     @property
     def name(self) -> str:
-        """Unique, and unchanged when a download of known visits is moved."""
+        """A unique file stem. For a scan with a known visit, it does not depend on the folder."""
         if self.has_visit:
             words, place = f"{self.patient}_{self.date or self.visit_code}", self.source.name
         else:
@@ -63,8 +63,8 @@ class Scan:
 
 
 @dataclass(frozen=True)
-class Result:
-    """`scores` are named as in `LIMITS`."""
+class Assessment:
+    """A scan's status, its quality scores (named as in `LIMITS`) and the steps applied to it."""
 
     status: Literal["done", "set aside", "left out"]
     reason: str = ""
@@ -75,12 +75,4 @@ class Result:
 @dataclass(frozen=True)
 class Outcome:
     scan: Scan
-    result: Result
-
-
-@dataclass(frozen=True)
-class Job:
-    """`mri` is what a PET scan is registered to."""
-
-    scan: Scan
-    mri: Outcome | None = None
+    result: Assessment

@@ -7,7 +7,7 @@ import numpy as np
 from nibabel.affines import from_matvec, voxel_sizes
 from scipy import ndimage
 
-from bench.imaging.preprocessing.geometry import Aligned, Image, bias_corrected, registered
+from bench.imaging.preprocessing.geometry import Image, MniScan, bias_corrected, registered
 from bench.imaging.preprocessing.quality import dice
 from bench.imaging.preprocessing.scan import LIMITS, Unusable
 from bench.imaging.space import LARGEST_BRAIN_LITRES, grid_affine
@@ -18,8 +18,8 @@ SMALLEST_BRAIN_LITRES = 0.8
 LARGEST_CUT_CM2 = 25
 
 
-def align_t1(head: Image, said_in_mni: bool, corrected: bool) -> Aligned:
-    """Each step is skipped where the scan shows, or its name says, that it was done."""
+def align_t1(head: Image, said_in_mni: bool, corrected: bool) -> MniScan:
+    """Skull-strip, bias-correct and register a T1, skipping the steps that it has had."""
     steps = []
     if np.count_nonzero(head.values) * head.voxel_litres > LARGEST_BRAIN_LITRES:
         head = head.binned(1.1)
@@ -41,10 +41,10 @@ def align_t1(head: Image, said_in_mni: bool, corrected: bool) -> Aligned:
     if said_in_mni:
         placed = brain.on_grid(np.eye(4)) > 0.5
         if dice(placed, brain_mask()) >= LIMITS["dice"]:
-            return Aligned(head.on_grid(np.eye(4)), placed, steps)
+            return MniScan(head.on_grid(np.eye(4)), placed, steps)
     to_scan = _to_scan(head, brain)
     placed = brain.on_grid(to_scan) > 0.5
-    return Aligned(head.on_grid(to_scan), placed, [*steps, "affine to MNI152"])
+    return MniScan(head.on_grid(to_scan), placed, [*steps, "affine to MNI152"])
 
 
 def _to_scan(head: Image, brain: Image) -> np.ndarray:
@@ -61,7 +61,7 @@ def _to_scan(head: Image, brain: Image) -> np.ndarray:
 
 @cache
 def _deepbet() -> Any:
-    from deepbet import BrainExtraction  # It brings in torch, which stripped scans do without.
+    from deepbet import BrainExtraction  # Imports torch, which stripped scans do not need.
 
     return BrainExtraction(no_gpu=True)
 
@@ -74,7 +74,7 @@ def _extracted(values: np.ndarray) -> np.ndarray:
 
 
 def _check_whole(brain: Image) -> None:
-    # Registration would stretch a cut brain over the whole template, so Dice cannot tell.
+    # Registration would stretch a cut brain over the whole template, so Dice misses it.
     for axis, thickness in enumerate(voxel_sizes(brain.affine)):
         voxels = max(brain.values.take(side, axis).sum() for side in (0, -1))
         if (cut := voxels * brain.voxel_litres * 1e4 / thickness) > LARGEST_CUT_CM2:

@@ -8,46 +8,42 @@ import numpy as np
 from bench.imaging.nifti import is_simulated, read_volume, write_volume
 from bench.imaging.preprocessing import quality
 from bench.imaging.preprocessing.dicom import read_series
-from bench.imaging.preprocessing.geometry import Aligned, Image
+from bench.imaging.preprocessing.geometry import Image, MniScan
 from bench.imaging.preprocessing.pet import align_pet
-from bench.imaging.preprocessing.scan import LIMITS, Job, Result, Scan, Unusable
+from bench.imaging.preprocessing.scan import LIMITS, Assessment, Scan, Unusable
 from bench.imaging.preprocessing.t1 import align_t1
 from bench.imaging.space import grid_affine, z_scored
-from protocols.atomic import atomically
 from protocols.errors import InputError
 
 FEWEST_SLICES = 16
 
 
-def process(job: Job, out: Path) -> Result:
-    scan = job.scan
+def process(scan: Scan, mri: Path | None, out: Path) -> Assessment:
+    """Write a scan's picture and, if it passes, its volume. A PET is registered to `mri`."""
     try:
-        aligned = _align(job, out)
+        aligned = _align(scan, mri)
     except (Unusable, InputError) as error:
-        return Result("set aside", str(error))
+        return Assessment("set aside", str(error))
     scores = quality.scores(aligned, scan.modality)
-    with atomically(out / scan.picture) as draft:
-        quality.draw(aligned, draft)
+    quality.draw(aligned, out / scan.picture)
     if low := [name for name, score in scores.items() if not score >= LIMITS[name]]:
         found = ", ".join(f"{name} {scores[name]:.2f} is under {LIMITS[name]}" for name in low)
         reason = f"Misregistered, or another kind of scan: {found}"
-        return Result("set aside", reason, scores, aligned.steps)
+        return Assessment("set aside", reason, scores, aligned.steps)
     simulated = scan.format == "nifti" and is_simulated(scan.source)
-    with atomically(out / scan.volume) as draft:
-        write_volume(draft, z_scored(aligned.values, aligned.brain), simulated=simulated)
-    return Result("done", "", scores, aligned.steps)
+    write_volume(out / scan.volume, z_scored(aligned.values, aligned.brain), simulated=simulated)
+    return Assessment("done", "", scores, aligned.steps)
 
 
-def _align(job: Job, out: Path) -> Aligned:
-    scan, image = job.scan, _read(job.scan)
+def _align(scan: Scan, mri: Path | None) -> MniScan:
+    image = _read(scan)
     on_our_grid = np.allclose(image.affine, grid_affine(image.values.shape[:3]), atol=0.01)
-    # The header's own code for MNI space survives rotation by many tools, so it is not believed.
+    # The header's sform code is ignored: many tools leave it at MNI after moving the image.
     in_mni = on_our_grid or "space-MNI" in scan.source.name
     if scan.modality == "mri":
         corrected = bool(re.search("space-MNI152NLin2009cSym.*res-1x1x1", scan.source.name))
         return align_t1(image, in_mni, corrected)
-    mri = None if job.mri is None else read_volume(out / job.mri.scan.volume)[0]
-    return align_pet(image, in_mni, mri)
+    return align_pet(image, in_mni, read_volume(mri)[0] if mri else None)
 
 
 def _read(scan: Scan) -> Image:

@@ -1,8 +1,7 @@
-"""Simulated brains: the template, bent to each person and changed by age and disease.
+"""Simulated brains: the template, warped for each person and changed by age and disease.
 
-Disease takes the share of each region that it takes from the simulated table's measures, so both
-forms of a stream show one brain. Dementia and health lie about 0.4 apart in severity, which already
-varies with a person's build.
+Each region loses the same fraction as its measure in the simulated table, so volumes and measures
+agree. Mean severity differs by about 0.4 between dementia and normal cognition.
 """
 
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from bench.imaging.template import FLUID, GREY, fdg_template, template
 
 @dataclass(frozen=True)
 class Change:
-    """The share of a tissue or its uptake lost at severity 1 or a year, and its own spread."""
+    """The fraction of tissue or uptake lost at severity 1 and a year, and its SD across people."""
 
     by_disease: float
     per_year: float
@@ -120,12 +119,12 @@ def _region(blobs: list[tuple[tuple[int, int, int], int]], points: np.ndarray) -
     """1 in the core of a blob, falling to a half at its radius."""
     x, y, z = points.astype(np.float32)
     squared = [((abs(x) - a) ** 2 + (y - b) ** 2 + (z - c) ** 2) / r**2 for (a, b, c), r in blobs]
-    # Capped, because numbers too small for float32 are slow.
+    # Capped, because subnormal floats are slow.
     return np.exp2(-np.minimum(np.min(squared, axis=0) ** 2, 30))
 
 
 def _bumps(size: int) -> np.ndarray:
-    """Weights (size, knots) that spread values at knots smoothly along an axis, variance kept."""
+    """Gaussian interpolation weights (size, knots), normalised to preserve variance."""
     at = (np.arange(size) + 0.5) / size * (WARP_KNOTS - 1)
     weights = np.exp(-((at[:, None] - np.arange(WARP_KNOTS)) ** 2))
     return weights / np.linalg.norm(weights, axis=1, keepdims=True)

@@ -1,18 +1,18 @@
 """Simulated MRI and FDG-PET volumes for a simulated cohort's scans."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from bench.datasets.dataset import Dataset
-from bench.imaging.attach import place_scans, with_stream
+from bench.imaging.attach import with_stream
 from bench.imaging.manifest import MANIFEST, SIMULATED_SOURCE, read_manifest, write_manifest
+from bench.imaging.matching import match_scans
 from bench.imaging.nifti import write_volume
 from bench.imaging.space import SHAPE, Shape
-from bench.imaging.volume_cache import stored
+from bench.imaging.volume_cache import cached_volumes
 from protocols.code import code_fingerprint
 from protocols.cohort import Cohort
 from protocols.errors import InputError
@@ -28,7 +28,6 @@ def write_volumes(scans: pd.DataFrame, folder: Path, shape: Shape, seed: int) ->
     if (folder / MANIFEST).exists() and (read_manifest(folder)["source"] != SIMULATED_SOURCE).any():
         raise InputError(f"{folder} holds real scans. Simulate into another folder.")
     files = scans["modality"] + "/" + scans["patient"] + "_" + scans["visit_code"] + ".nii.gz"
-    folder.mkdir(parents=True, exist_ok=True)
     for file, volume in zip(files, simulated_volumes(scans, shape, seed), strict=True):
         write_volume(folder / file, volume, simulated=True)
     write_manifest(folder, scans.assign(file=files, source=SIMULATED_SOURCE))
@@ -42,12 +41,12 @@ def with_simulated_volumes(
     cohort = study.cohort
     code = code_fingerprint(simulated_volumes)
     for modality, taken in scans.groupby("modality"):
-        rows, notes = place_scans(study, taken)
+        rows, notes = match_scans(study, taken)
         visits = rows >= 0
         if visits.any():
             kept = taken.iloc[rows[visits]]
             key = fingerprint(kept[DRAWN_FROM].to_dict("list"), shape, seed, code)
-            volumes = stored(cache, key, visits, partial(simulated_volumes, kept, shape, seed))
+            volumes = cached_volumes(cache, key, visits, simulated_volumes(kept, shape, seed))
             cohort = with_stream(cohort, str(modality), volumes, True, notes)
     return cohort
 

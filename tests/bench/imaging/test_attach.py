@@ -134,7 +134,7 @@ def test_unusable_volumes_are_refused_by_name(images, values, affine, message):
     save(images / "b.nii.gz", values, affine)
     with pytest.raises(InputError, match=rf"b\.nii\.gz.*{message}"):
         attach(images)
-    assert not [*images.parent.glob("cache/volumes*.npy"), *images.parent.glob("cache/*.partial")]
+    assert not [*images.parent.glob("cache/volumes*.npy"), *images.parent.glob("cache/.partial*")]
 
 
 def test_a_file_without_orientation_is_refused(images):

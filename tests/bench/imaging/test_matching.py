@@ -6,10 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.imaging.matching import NO_VISIT, SPARE, STRANGER, WINDOW_DAYS, match_scans
+from bench.imaging.matching import WINDOW_DAYS, match_scans
 from protocols.cohort import UNDIAGNOSED
 from tests.bench.imaging.studies import NAN, day, make_study
 
+NO_VISIT = "scans that match no visit by code, or by date within 90 days, left out"
+SPARE = "scans whose visit has a better match, left out"
+STRANGER = "scans of people outside the cohort, left out"
 VISITS = {"42": [(0, 0), (6, 180), (12, 370), (NAN, 800)], "10042": [(0, 0)]}
 
 
@@ -18,8 +21,9 @@ def match(scans, visits=VISITS, kind="adni"):
         [(who, code, pd.NaT if taken is None else day(taken)) for who, code, taken in scans],
         columns=["patient", "visit_code", "date"],
     )
-    rows, left_out = match_scans(make_study(None, visits, kind), table)
-    return rows.tolist(), left_out
+    rows, notes = match_scans(make_study(None, visits, kind), table)
+    counts = (note.split(": ") for note in notes)
+    return rows.tolist(), {reason: int(count) for reason, count in counts}
 
 
 @pytest.mark.parametrize(
@@ -95,6 +99,6 @@ def test_no_visit_sees_the_future_and_every_scan_is_accounted_for(scans):
     rows, left_out = match(scans)
     visits = [(who, held) for who, history in VISITS.items() for _, held in history]
     used = [row for row in rows if row >= 0]
-    assert len(set(used)) == len(used) == len(scans) - left_out.total()
+    assert len(set(used)) == len(used) == len(scans) - sum(left_out.values())
     for (who, held), row in zip(visits, rows, strict=True):
         assert row < 0 or (scans[row][0] == who and scans[row][2] - held <= WINDOW_DAYS)

@@ -12,7 +12,7 @@ from bench.datasets.simulation import simulate, write_simulation
 from bench.imaging.nifti import write_volume
 from bench.imaging.preprocessing.batch import preprocess_scans
 from bench.imaging.preprocessing.report import write_report
-from bench.imaging.preprocessing.scan import Outcome, Result, Scan
+from bench.imaging.preprocessing.scan import Assessment, Outcome, Scan
 from bench.imaging.simulation.phantom import simulated_volumes
 from protocols.errors import InputError
 from tests.bench.clinic import bench
@@ -115,10 +115,10 @@ def test_another_source_adds_to_the_folder_and_a_useless_one_is_refused(download
 
 def test_the_page_is_worst_first_and_names_stay_text(tmp_path):
     results = {
-        "good": Result("done", scores={"dice": 0.96, "contrast": 0.7}),
-        "=<script>": Result("set aside", "<b>bad"),
-        "poor": Result("done", scores={"dice": 0.905, "contrast": 0.8}),
-        "middling": Result("done", scores={"uptake": 0.55}),
+        "good": Assessment("done", scores={"dice": 0.96, "contrast": 0.7}),
+        "=<script>": Assessment("set aside", "<b>bad"),
+        "poor": Assessment("done", scores={"dice": 0.905, "contrast": 0.8}),
+        "middling": Assessment("done", scores={"uptake": 0.55}),
     }
     scans = [Scan(tmp_path / name, (), "nifti", name, "mri") for name in results]
     write_report(tmp_path, [*map(Outcome, scans, results.values())])

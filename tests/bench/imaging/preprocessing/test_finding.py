@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bench.imaging.preprocessing.choosing import UNKNOWN_FIELD, choose, mri_for
 from bench.imaging.preprocessing.finding import find_scans
-from bench.imaging.preprocessing.scan import Outcome, Result, Scan
+from bench.imaging.preprocessing.scan import Assessment, Outcome, Scan
 from protocols.errors import InputError
 from tests.bench.imaging.preprocessing.downloads import adni_folder, adni_nifti, dicom_series
 from tests.bench.imaging.studies import noise, save
@@ -149,7 +149,7 @@ def test_a_rescan_shares_its_visit_but_a_reused_code_does_not():
 
 
 def test_pet_takes_the_nearest_mri_that_is_not_from_a_later_visit():
-    mris = [Outcome(scan(date=date), Result("done")) for date in ("2012-01-01", "2013-01-01")]
+    mris = [Outcome(scan(date=date), Assessment("done")) for date in ("2012-01-01", "2013-01-01")]
     assert mri_for(scan(date="2012-12-01"), mris) is mris[1]
     assert mri_for(scan(date="2012-09-01"), mris) is mris[0]
     assert mri_for(scan(date="2011-01-01"), mris) is None

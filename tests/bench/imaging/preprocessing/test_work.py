@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from bench.imaging.nifti import read_volume
 from bench.imaging.preprocessing.dicom import read_series
-from bench.imaging.preprocessing.scan import Job, Outcome, Scan, Unusable
+from bench.imaging.preprocessing.scan import Outcome, Scan, Unusable
 from bench.imaging.preprocessing.work import process
 from bench.imaging.space import grid_affine
 from benchmarks.registration import CH2, distorted, left_minus_right, mni_dice
@@ -25,7 +25,8 @@ def run(file, modality="mri", mri=None):
     """The outcome, and its volume's file. `mri` must have been run in the same folder."""
     files = tuple(file.iterdir()) if file.is_dir() else (file,)
     scan = Scan(file, files, "dicom" if file.is_dir() else "nifti", modality=modality)
-    return Outcome(scan, process(Job(scan, mri), file.parent)), file.parent / scan.volume
+    result = process(scan, mri and file.parent / mri.scan.volume, file.parent)
+    return Outcome(scan, result), file.parent / scan.volume
 
 
 def moved(*degrees):
