@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
+from rich.console import Console
 
 from protocols.errors import InputError
 
@@ -24,7 +25,7 @@ def check(
 ) -> None:
     """Show what was read, and who was left out and why."""
     from bench.datasets.read import read_dataset
-    from bench.datasets.summary import describe_cohort, describe_task, suited_protocol
+    from bench.datasets.summary import describe_cohort, describe_task, funnel_table, suited_protocol
     from bench.imaging.attach import attach_volumes
     from protocols.protocol import load_protocol
     from protocols.task import make_task
@@ -35,7 +36,9 @@ def check(
         # Every scan is opened, but only the smallest of copies is kept.
         cohort = attach_volumes(dataset, images, Path(cache), (8, 8, 8))
     print(*describe_cohort(cohort), "", sep="\n")
-    print(*describe_task(make_task(cohort, chosen or suited_protocol(cohort))), sep="\n")
+    task = make_task(cohort, chosen or suited_protocol(cohort))
+    Console(markup=False, emoji=False, highlight=False).print(funnel_table(task))
+    print("", *describe_task(task), sep="\n")
 
 
 @app.command()
@@ -55,7 +58,8 @@ def simulate(
     ] = None,
     seed: int = 0,
     signal: Annotated[
-        str, typer.Option(help="The inputs that tell of the labels: all, none, mri or pet.")
+        str,
+        typer.Option(help="The inputs that carry signal about the labels: all, none, mri or pet."),
     ] = "all",
     kind: Annotated[str, typer.Option(help="staging, or conversion (MCI patients).")] = "staging",
     noise: Annotated[float, typer.Option(help="Scales the noise in tests and scans.")] = 1.0,

@@ -5,8 +5,7 @@ The frame has one row a visit, the columns that a `Layout` names, and those in `
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import compress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +28,7 @@ RESERVED = ("patient", "months", "scheduled", "diagnosis", "source_row", *_FOR_I
 
 @dataclass(frozen=True)
 class Layout:
-    """The inputs among a frame's columns. Text columns without `levels` take those they show."""
+    """The inputs among a frame's columns. Text columns not in `levels` get the levels found."""
 
     classes: tuple[str, ...]
     scales: tuple[str, ...]
@@ -40,9 +39,8 @@ class Layout:
 
 
 def source_of(name: str, kind: str, *tables: TextTable) -> Source:
-    if any(table.convert(MARKER, plain).isin(("yes", "true", "1")).any() for table in tables):
-        return Source(f"{name} (simulated)", kind, simulated=True)
-    return Source(name, kind)
+    simulated = any(t.convert(MARKER, plain).isin(("yes", "true", "1")).any() for t in tables)
+    return Source(f"{name} (simulated)" if simulated else name, kind, simulated)
 
 
 def merge_repeats(
@@ -57,8 +55,7 @@ def merge_repeats(
         return rows
     groups = rows[repeated].groupby(list(keys), sort=False, dropna=False)
     for name in rows.columns.difference([*keys, *lenient, "source_row"], sort=False):
-        clash = groups[name].transform("nunique") > 1
-        if clash.any():
+        if (clash := groups[name].transform("nunique") > 1).any():
             group = groups.ngroup()
             rivals = rows[repeated][group == group[clash].iloc[0]].dropna(subset=name)
             first, second = rivals.drop_duplicates(name)["source_row"].iloc[:2]
@@ -78,33 +75,27 @@ def assemble(
     if visits.empty:
         raise InputError(" ".join([f"{path} holds no visit to read.", *(f"{n}." for n in notes)]))
     visits = visits.astype({"patient": str}).sort_values(["patient", "months"], ignore_index=True)
-    ids, first, counts = np.unique(
-        visits["patient"].to_numpy(str), return_index=True, return_counts=True
-    )
-    start = np.repeat(first, counts)
-    months = visits["months"].to_numpy(float)
+    by_patient = visits.groupby("patient")
+    counts, slots = by_patient.size(), by_patient.cumcount().to_numpy()
     # Rounded, so that ages 68.1 and 71.1 are 36 months apart and not just under.
-    months = (months - months[start]).round(6)
-    slots = np.arange(len(visits)) - start
+    months = (visits["months"] - by_patient["months"].transform("first")).to_numpy(float).round(6)
     _check_histories(visits["source_row"], months, slots)
 
     patients = Patients(
-        ids,
-        counts,
+        counts.index.to_numpy(str),
+        counts.to_numpy(),
         months,
         slots,
         scales=Columns(layout.scales, visits[list(layout.scales)].to_numpy(float)),
-        static=_static(visits.iloc[first], layout, path),
+        static=_static(visits[slots == 0], layout, path),
     ).with_streams(mri=_measures(visits, layout.mri), pet=_measures(visits, layout.pet))
     diagnoses = visits["diagnosis"].fillna(UNDIAGNOSED).to_numpy(np.int64)
     notes.tally("Visits without a diagnosis", (diagnoses == UNDIAGNOSED).sum())
-    for columns in (patients.scales, patients.static):
-        for name in compress(columns.names, np.isnan(columns.values).all(axis=0)):
-            notes.say(f"{name} is blank throughout")
-    source = replace(source, notes=tuple(notes))
-    cohort = Cohort(
-        patients, diagnoses, visits["scheduled"].to_numpy(float), layout.classes, source
-    )
+    inputs = visits[[*layout.scales, *layout.static]]
+    for name in inputs.columns[inputs.isna().all()]:
+        notes.say(f"{name} is blank throughout")
+    scheduled = visits["scheduled"].to_numpy(float)
+    cohort = Cohort(patients, diagnoses, scheduled, layout.classes, source).with_notes(*notes)
     return Dataset(cohort, visits.filter(_FOR_IMAGES), path if path.is_dir() else path.parent)
 
 

@@ -1,6 +1,7 @@
 """What `bench data check` prints."""
 
 import numpy as np
+from rich.table import Column, Table
 
 from leaderboard.text.escape import plain
 from protocols.cohort import Cohort
@@ -30,22 +31,21 @@ def describe_cohort(cohort: Cohort) -> list[str]:
     return [*map(plain, lines)]
 
 
-def describe_task(task: Task) -> list[str]:
-    """The funnel, the classes, and whether a run would accept them."""
-    protocol, data, steps = task.protocol, task.data, task.funnel.steps
-    rows = [(f"Protocol {plain(protocol.name)}", "Patients", "Visits", "MRI", "PET")]
-    for step in steps:
-        patients, visits, mri, pet = (
-            f"{n:,}" for n in (step.patients, step.visits, step.mri, step.pet)
-        )
-        rows.append((plain(step.label), patients, visits, mri, pet))
-    width = max(len(row[0]) for row in rows)
-    table = [label.ljust(width) + "".join(n.rjust(10) for n in counts) for label, *counts in rows]
+def funnel_table(task: Task) -> Table:
+    """The patients, visits and scans left after each step of the protocol."""
+    counts = (Column(name, justify="right") for name in ("Patients", "Visits", "MRI", "PET"))
+    table = Table(f"Protocol {plain(task.protocol.name)}", *counts, box=None, pad_edge=False)
+    for s in task.funnel.steps:
+        table.add_row(plain(s.label), *(f"{n:,}" for n in (s.patients, s.visits, s.mri, s.pet)))
+    return table
 
+
+def describe_task(task: Task) -> list[str]:
+    """The classes, and whether a run would accept them."""
+    protocol, data, steps = task.protocol, task.data, task.funnel.steps
     sizes = np.bincount(data.labels, minlength=len(data.classes))
-    lines = [
-        "Classes: " + ", ".join(f"{n:,} {c}" for c, n in zip(data.classes, sizes, strict=True))
-    ]
+    classes = (f"{size:,} {name}" for name, size in zip(data.classes, sizes, strict=True))
+    lines = [f"Classes: {', '.join(classes)}"]
     if (last := steps[-1]).mri:
         lines.append(
             f"Visits with / without MRI: {last.mri:,} / {last.visits - last.mri:,} "
@@ -56,4 +56,4 @@ def describe_task(task: Task) -> list[str]:
         make_folds(data, 0, 1, protocol.folds, protocol.validation_share)
     except InputError as error:
         lines.append(f"A run would be refused. {error}")
-    return [*table, "", *map(plain, lines)]
+    return [*map(plain, lines)]

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from bench.datasets.adni import columns
-from bench.datasets.adni.codes import name_visits, read_codes
-from bench.datasets.adni.columns import LAYOUT, RAVLT_ITEMS, read_measure
+from bench.datasets.adni.codes import read_codes
+from bench.datasets.adni.columns import LAYOUT, RAVLT_ITEMS, ravlt_scores, read_measure, read_stage
 from bench.datasets.adni.ids import read_patients
-from bench.datasets.adni.timeline import make_timeline
+from bench.datasets.adni.timeline import one_table_timeline
 from bench.datasets.assemble import MARKER, assemble, merge_repeats, source_of
 from bench.datasets.dataset import Dataset
 from bench.datasets.notes import Notes
 from bench.datasets.tables.load import load_table
+from bench.datasets.tables.sheets import key
 from bench.datasets.tables.table import TextTable, plain
 from protocols.errors import InputError
 
@@ -53,41 +53,33 @@ def find_bids(folder: Path) -> Path | None:
     if len(found) > 1:
         raise InputError(f"{found[0]} and {found[1]} are both BIDS folders. Name one of them.")
     if is_caps and not found:
-        raise InputError(
-            f"{folder} is a CAPS folder, which holds no diagnoses. Name its BIDS folder."
-        )
+        raise InputError(f"{folder} is a CAPS folder, with no diagnoses. Name its BIDS folder.")
     return next(iter(found), None)
 
 
 def read_clinica(bids: Path, need_diagnoses: bool) -> Dataset:
     notes = Notes()
-    participants = load_table(
-        bids / "participants.tsv", ("participant_id", *PERSON.values(), MARKER)
-    )
-    persons = _persons(participants, notes)
-    rows = _sessions(bids, need_diagnoses, notes)
+    names = ("participant_id", *PERSON.values(), MARKER)
+    participants = load_table(bids / "participants.tsv", names)
+    persons, rows = _persons(participants, notes), _sessions(bids, need_diagnoses, notes)
     notes.tally(
-        "Participants without sessions, left out", (~persons.index.isin(rows["patient"])).sum()
+        "Participants without sessions, left out", sum(~persons.index.isin(rows["patient"]))
     )
     unlisted = ~rows["patient"].drop_duplicates().isin(persons.index)
     notes.tally("Patients who are not in participants.tsv", unlisted.sum())
-    rows = merge_repeats(name_visits(rows, notes), ["patient", "visit", "rank"], notes)
-    visits = make_timeline(rows, notes).join(persons, on="patient")
+    visits = one_table_timeline(rows, notes).join(persons, on="patient")
     # Even t1-linear leaves the skull on, so no file here is fit for a model as it is.
     notes.say("Scans in BIDS and CAPS count only through bench preprocess and --images")
-    source = source_of("ADNI in BIDS", "adni", participants)
-    return assemble(visits, LAYOUT, source, bids, notes)
+    return assemble(visits, LAYOUT, source_of("ADNI in BIDS", "adni", participants), bids, notes)
 
 
 def _persons(table: TextTable, notes: Notes) -> pd.DataFrame:
     table.require("participant_id")
-    foreign = ~table.text("participant_id").astype(str).str.lower().str.startswith(
-        "sub-adni", na=False
-    )
+    foreign = table.convert("participant_id", lambda cell: plain(cell)[:8]) != "sub-adni"
     problem = "so this is not Clinica's conversion of ADNI. Describe its visits in a cohort.toml"
     table.refuse(foreign, "participant_id", problem)
     table.require(*(column for column in PERSON.values() if column != "race"))
-    values = {name: columns.read_input(table, name, notes, c) for name, c in PERSON.items()}
+    values = {name: read_measure(table, name, notes, c) for name, c in PERSON.items()}
     rows = read_patients(table, ptid="participant_id").assign(**values)
     return merge_repeats(rows, ["patient"], notes).set_index("patient")[list(PERSON)]
 
@@ -96,37 +88,29 @@ def _sessions(bids: Path, need_diagnoses: bool, notes: Notes) -> pd.DataFrame:
     paths = sorted(bids.glob("sub-*/sub-*_sessions.tsv"))
     if not paths:
         raise InputError(f"{bids} has no sub-*_sessions.tsv. Convert ADNI's clinical data too.")
-    tables = [load_table(path, _SESSION_COLUMNS) for path in paths]
-    for table in tables:
+    frames = []
+    for path in paths:
+        table = load_table(path, _SESSION_COLUMNS)
         table.require("session_id", "examination_date", *(["diagnosis"] if need_diagnoses else []))
-    subjects = [path.parent.name for path, t in zip(paths, tables, strict=True) for _ in t.places]
-    table = TextTable.stack(f"{bids}/sub-*/*_sessions.tsv", tables, _SESSION_COLUMNS)
+        frames.append(table.cells.rename(columns=key).assign(folder=path.parent.name))
+    table = TextTable(f"{bids}/sub-*/*_sessions.tsv", [], pd.concat(frames).fillna(""))
     table.require("adas11", "adas13", "ravlt_immediate")
     table.refuse(table.text("session_id").isna(), "session_id", "but every row needs one")
-    folders = TextTable(table.name, [], [("the folder", subjects)], table.places)
 
     values = pd.DataFrame({n: read_measure(table, n, notes, c) for n, c in SESSION.items()})
-    scores = columns.ravlt_scores(values)
+    scores = ravlt_scores(values)
     scores["RAVLT_immediate"] = values.pop("RAVLT_immediate").fillna(scores["RAVLT_immediate"])
-    parts = [
-        read_patients(folders, ptid="the folder"),
-        read_codes(table, "examination_date", notes),
-        values.drop(columns=list(RAVLT_ITEMS)),
-        scores,
-    ]
-    return pd.concat(parts, axis=1).assign(
-        table="sessions",
-        scan=False,
-        code=table.convert("session_id", _visit_code),
-        diagnosis=columns.read_stage(table, "diagnosis"),
-    )
+    rows = read_patients(table, ptid="folder").join(read_codes(table, "examination_date", notes))
+    rows = pd.concat([rows, values.drop(columns=list(RAVLT_ITEMS)), scores], axis=1)
+    code, diagnosis = table.convert("session_id", _visit_code), read_stage(table, "diagnosis")
+    return rows.assign(code=code, diagnosis=diagnosis)
 
 
 def _visit_code(session: str) -> str:
     """`ses-M006`, and `ses-M06` before Clinica 0.7.4, are m6."""
     label = plain(session).removeprefix("ses-")
     if not re.fullmatch(r"[a-z0-9]+", label):
-        raise ValueError("which is no session label. Write it as ses-M006")
+        raise ValueError("which is not a session label. Write it as ses-M006")
     if month := re.fullmatch(r"m(\d+)", label):
         return f"m{int(month[1])}" if int(month[1]) else "bl"
     return label

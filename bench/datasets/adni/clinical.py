@@ -1,4 +1,4 @@
-"""What each of ADNI's clinical tables says of a visit."""
+"""The values that each of ADNI's clinical tables contributes to a visit."""
 
 from collections.abc import Callable
 
@@ -49,11 +49,11 @@ def _diagnoses(table: TextTable, notes: Notes) -> pd.DataFrame:
 
 def _adas(table: TextTable, notes: Notes) -> pd.DataFrame:
     table.require(*(table.first_of(*columns) for columns in _ADAS.values()))
-    scores = {
-        name: read_measure(table, name, notes, now).fillna(read_measure(table, name, notes, older))
-        for name, (now, older) in _ADAS.items()
-    }
-    return pd.DataFrame(scores)
+    scores = pd.DataFrame()
+    for name, (now, older) in _ADAS.items():
+        current = read_measure(table, name, notes, now)
+        scores[name] = current.fillna(read_measure(table, name, notes, older))
+    return scores
 
 
 def _ravlt(table: TextTable, notes: Notes) -> pd.DataFrame:

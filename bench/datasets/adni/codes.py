@@ -10,7 +10,7 @@ from bench.datasets.adni.ids import entry_phase
 from bench.datasets.notes import Notes
 from bench.datasets.tables.table import TextTable, plain
 
-# The ranks of a visit's rows. Each value, and the date, comes from the first that has it.
+# Precedence among a visit's rows. Each value, and the date, comes from the first row that has it.
 OWN, MONTH_ZERO, SCREENING, SCAN = range(4)
 SCREENING_CODES = ("sc", "scmri", "v01", "v02", "4_sc")
 # Codes that restart in each phase, and so give a month only for those who entered in it.
@@ -38,7 +38,7 @@ def _code(cell: str) -> str | None:
     if code in MISSING_CODES:
         return None
     if not re.fullmatch(r"(?:4_)?[a-z][a-z0-9_]{0,9}", code):
-        raise ValueError("which is no visit code of ADNI's. Use bl, m06, m12 ...")
+        raise ValueError("which is not an ADNI visit code. Use bl, m06, m12 ...")
     return code
 
 
@@ -90,9 +90,9 @@ def _months(codes: pd.Series, patients: pd.Series) -> pd.Series:
 
 
 def _shares_a_month(rows: pd.DataFrame) -> pd.Series:
-    """Where a table has two visits in one month, such as a phase's last and the next one's first.
+    """Mask the second of two visits in one month, such as a phase's last and the next one's first.
 
-    One keeps the month: that which names it itself, else the earlier. This marks the other.
+    The visit whose own code names the month keeps it; failing that, the earlier one does.
     """
     keys = ["table", "patient", "month"]
     later = rows[(rows["month"] > 0) & ~rows["scan"]]
@@ -100,9 +100,8 @@ def _shares_a_month(rows: pd.DataFrame) -> pd.Series:
     later = later[later.duplicated(keys, keep=False)]
     later = later.assign(date=later.groupby(["patient", "code"])["date"].transform("min"))
     later = later.sort_values(["by_phase", "date", "code"])
-    others = later[
-        later["by_phase"] & (later["code"] != later.groupby(keys)["code"].transform("first"))
-    ]
+    keeper = later.groupby(keys)["code"].transform("first")
+    others = later[later["by_phase"] & (later["code"] != keeper)]
     return found_in(rows, others, ["patient", "code"])
 
 

@@ -1,6 +1,6 @@
 """ADNI's measures and words, under ADNIMERGE's names."""
 
-import re
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -63,8 +63,7 @@ MISSING_CODES = {"-4": np.nan, "-1": np.nan}
 _STAGES = {"CN": 0, "NL": 0, "MCI": 1, "Dementia": 2, "DEM": 2, "AD": 2}
 _CHANGES = {
     f"{before} to {now}": _STAGES[now]
-    for before in ("NL", "MCI", "Dementia")
-    for now in ("NL", "MCI", "Dementia")
+    for before, now in product(("NL", "MCI", "Dementia"), repeat=2)
 }
 
 _RANGES = {
@@ -85,18 +84,12 @@ _RANGES = {
 def read_stage(table: TextTable, column: str, codes: dict[str, int] | None = None) -> pd.Series:
     """The diagnosis at the visit. In `MCI to Dementia` it is the last word."""
     meanings = _STAGES | _CHANGES | (codes or {}) | MISSING_CODES
-    known = {plain(word): stage for word, stage in meanings.items()}
-
-    def stage(cell: str) -> float:
-        word = re.sub(r"^(stable|conversion|reversion): ", "", plain(cell))
-        if word not in known:
-            raise ValueError("which is no diagnosis. Use CN, MCI, Dementia or a blank cell")
-        return known[word]
-
-    return table.convert(column, stage, float)
+    prefixes = ("", "Stable: ", "Conversion: ", "Reversion: ")
+    meanings = {prefix + word: meanings[word] for prefix, word in product(prefixes, meanings)}
+    return table.words(column, meanings, float, "the diagnosis CN, MCI or Dementia,")
 
 
-def read_category(table: TextTable, name: str, column: str | None = None) -> pd.Series:
+def _read_category(table: TextTable, name: str, column: str) -> pd.Series:
     categories = CATEGORIES[name]
     known = {plain(w): label for label, words in categories.items() for w in (label, *words)}
 
@@ -107,12 +100,14 @@ def read_category(table: TextTable, name: str, column: str | None = None) -> pd.
         labels = {known[word] for word in words}
         return "More than one" if len(labels) > 1 else next(iter(labels), None)
 
-    return table.convert(column or name, category)
+    return table.convert(column, category)
 
 
 def read_measure(table: TextTable, name: str, notes: Notes, column: str | None = None) -> pd.Series:
-    """A column without its missing codes, which are -1 and -4 unless those are legal values."""
+    """Read the measure or category `name`. -1 and -4 are missing unless they are legal values."""
     column = column or name
+    if name in CATEGORIES:
+        return _read_category(table, name, column)
     values = table.numbers(column)
     low, high = _RANGES.get(name, (0, np.inf))
     coded = values.isin((-1, -4)) & (low >= 0)
@@ -120,19 +115,13 @@ def read_measure(table: TextTable, name: str, notes: Notes, column: str | None =
     values = values.mask(coded)
     impossible = (values < low) | (values > high)
     if name == "ICV" and impossible.sum() > values.count() / 2:
-        return values  # in another unit, which no method minds
+        return values  # Another unit, which standardisation cancels.
     # A few are ADNI's own typing errors. Many mean that the column is something else.
     if impossible.sum() > values.count() / 20 and name != "ICV":
         problem = f"outside {low:,.0f} to {high:,.0f}. Give ADNI's values in their own units"
         table.refuse(impossible, column, problem)
     notes.tally(f"Impossible values of {column}, read as blank", impossible.sum())
     return values.mask(impossible)
-
-
-def read_input(table: TextTable, name: str, notes: Notes, column: str | None = None) -> pd.Series:
-    if name in CATEGORIES:
-        return read_category(table, name, column)
-    return read_measure(table, name, notes, column)
 
 
 def ravlt_scores(items: pd.DataFrame) -> pd.DataFrame:

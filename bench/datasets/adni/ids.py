@@ -1,4 +1,4 @@
-"""Who a row is about."""
+"""Participant ids: RID and PTID."""
 
 import re
 from bisect import bisect
@@ -28,18 +28,14 @@ def read_patients(table: TextTable, ptid: str = "PTID") -> pd.DataFrame:
             raise ValueError("which is not a participant's number. Correct or remove the row")
         return int(plain(cell))
 
-    def from_ptid(cell: str) -> int:
-        if (rid := rid_of(cell)) is None:
-            raise ValueError("which is not an ADNI id such as 999_S_0042. Correct the row")
-        return rid
-
     table.require(table.first_of("RID", ptid))
-    stated, implied = table.convert("RID", from_rid, float), table.convert(ptid, from_ptid, float)
+    stated, implied = table.convert("RID", from_rid, float), table.convert(ptid, rid_of, float)
+    unknown = implied.isna() & table.text(ptid).notna()
+    table.refuse(unknown, ptid, "which is not an ADNI id such as 999_S_0042. Correct the row")
     table.refuse((stated - implied).abs() > 0, ptid, "which contradicts its RID. Correct one")
     rids = stated.fillna(implied)
     table.refuse(rids.isna(), table.first_of("RID", ptid), "but every row needs one. Fill it in")
     site = table.convert(ptid, lambda cell: re.sub(r"\D", "", cell)[:3])
     withdrawn = (site.fillna(table.convert("SITE", plain)) == "381") & rids.between(10000, 10999)
-    return pd.DataFrame(
-        {"patient": rids.astype(int), "withdrawn": withdrawn, "source_row": table.places}
-    )
+    rows = pd.DataFrame({"patient": rids.astype(int), "withdrawn": withdrawn})
+    return rows.assign(source_row=table.cells.index)

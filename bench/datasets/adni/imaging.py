@@ -43,23 +43,14 @@ def read_freesurfer(table: TextTable, name: str, notes: Notes) -> pd.DataFrame:
         volumes[region] = pd.concat(values, axis=1).sum(axis=1, skipna=False)
 
     verdicts = pd.DataFrame({check: table.convert(check, plain) for check in _CHECKS})
-    own = ["LHIPQC", "RHIPQC", "HIPPOQC"]
-    # A region without a verdict of its own fails with the whole scan.
-    verdicts["TEMPQC"], verdicts["VENTQC"] = (
-        verdicts[check].fillna(verdicts["OVERALLQC"]) for check in ("TEMPQC", "VENTQC")
-    )
-    fails = verdicts == "fail"
-    only_hippocampus = verdicts["OVERALLQC"] == "hippocampus only"
-    failed = pd.DataFrame(
-        dict.fromkeys(("Entorhinal", "Fusiform", "MidTemp"), fails["TEMPQC"] | only_hippocampus)
-        | {
-            "Ventricles": fails["VENTQC"] | only_hippocampus,
-            "WholeBrain": fails["OVERALLQC"] | only_hippocampus,
-            "Hippocampus": fails[own].any(axis=1)
-            | (verdicts[own].isna().all(axis=1) & fails["TEMPQC"]),
-            "ICV": False,
-        }
-    )
+    # A region without a verdict of its own takes that of the enclosing region.
+    overall, own = verdicts["OVERALLQC"], verdicts[["LHIPQC", "RHIPQC", "HIPPOQC"]]
+    temporal = verdicts["TEMPQC"].fillna(overall)
+    by_region = dict.fromkeys(("Entorhinal", "Fusiform", "MidTemp"), temporal)
+    by_region |= {"Ventricles": verdicts["VENTQC"].fillna(overall), "WholeBrain": overall}
+    failed = pd.DataFrame(by_region).eq("fail").apply(lambda c: c | (overall == "hippocampus only"))
+    hippocampus = own.eq("fail").any(axis=1) | (own.isna().all(axis=1) & (temporal == "fail"))
+    failed = failed.assign(Hippocampus=hippocampus, ICV=False)
     notes.tally("MRI scans with regions that failed QC, read as blank", failed.any(axis=1).sum())
     return volumes.mask(failed).assign(
         accelerated=(table.convert("IMAGETYPE", plain) == "accelerated t1").astype(float),
@@ -102,7 +93,7 @@ def match_by_date(scans: pd.DataFrame, seen: pd.DataFrame, notes: Notes) -> pd.D
 
 
 def _overtaken(scans: pd.DataFrame, seen: pd.DataFrame) -> np.ndarray:
-    """Scans taken after a later visit's diagnosis, which they could give away to a forecast."""
+    """Mask scans taken on or after a later visit's diagnosis, which would leak it."""
     held = seen.groupby(["patient", "visit"])["date"].max().rename("held")
     pairs = scans[["patient", "visit", "scheduled", "date"]].join(held, on=["patient", "visit"])
     diagnosed = seen.dropna(subset="diagnosis")[["patient", "scheduled", "date"]]
@@ -123,11 +114,9 @@ def best_mri(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
 def best_fdg(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     """The meta-ROI over the pons and vermis. Of a visit's scans, the earliest."""
     keys = ["patient", "visit", "date"]
-    rules = {name: "first" for name in _VISIT if name not in keys} | dict.fromkeys(
-        FDG_REGIONS, "mean"
-    )
-    rows = rows.dropna(subset=FDG_REGIONS, how="all")
-    scans = rows.groupby(keys, as_index=False, dropna=False).agg(rules)
+    visit = rows.dropna(subset=FDG_REGIONS, how="all").groupby(keys, dropna=False)
+    first = visit[[name for name in _VISIT if name not in keys]].first()
+    scans = pd.concat([first, visit[list(FDG_REGIONS)].mean()], axis=1).reset_index()
     region, reference = map(scans.pop, FDG_REGIONS)
     scans["FDG"] = (region / reference.where(reference > 0)).round(6)
     notes.tally("FDG scans that lack one of their two regions, left out", scans["FDG"].isna().sum())

@@ -4,12 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from bench.datasets.adni import columns
-from bench.datasets.adni.codes import name_visits, read_codes
-from bench.datasets.adni.columns import LAYOUT, MRI, SCALES, STATIC
+from bench.datasets.adni.codes import read_codes
+from bench.datasets.adni.columns import LAYOUT, MRI, SCALES, STATIC, read_measure, read_stage
 from bench.datasets.adni.ids import read_patients
-from bench.datasets.adni.timeline import make_timeline
-from bench.datasets.assemble import MARKER, assemble, merge_repeats, source_of
+from bench.datasets.adni.timeline import one_table_timeline
+from bench.datasets.assemble import MARKER, assemble, source_of
 from bench.datasets.dataset import Dataset
 from bench.datasets.notes import Notes
 from bench.datasets.tables.table import TextTable
@@ -29,19 +28,12 @@ def read_merged(table: TextTable, path: Path, need_diagnoses: bool) -> Dataset:
     diagnosis = ["DX"] if need_diagnoses else []
     table.require("VISCODE", table.first_of("EXAMDATE", "Years_bl"), *diagnosis, *SCALES, *STATIC)
     uncoded = table.text("VISCODE").isna()
-    table.refuse(uncoded & uncoded.all(), "VISCODE", "as on every row. Give the visits' codes")
+    table.refuse(uncoded & uncoded.all(), "VISCODE", "like every other row. Give the visits' codes")
     notes = Notes()
     if absent := [name for name in (*MRI, "FDG") if not table.has(name)]:
         notes.say(f"The table has no {', '.join(absent)}")
-    inputs = {name: columns.read_input(table, name, notes) for name in _INPUTS}
+    inputs = {name: read_measure(table, name, notes) for name in _INPUTS}
     rows = pd.concat([read_patients(table), read_codes(table, "EXAMDATE", notes)], axis=1)
-    rows = rows.assign(
-        table="ADNIMERGE",
-        scan=False,
-        diagnosis=columns.read_stage(table, "DX"),
-        months=12 * table.numbers("Years_bl"),
-        **inputs,
-    )
-    rows = merge_repeats(name_visits(rows, notes), ["patient", "visit", "rank"], notes)
-    source = source_of("ADNIMERGE", "adni", table)
-    return assemble(make_timeline(rows, notes), LAYOUT, source, path, notes)
+    rows = rows.assign(diagnosis=read_stage(table, "DX"), months=12 * table.numbers("Years_bl"))
+    visits = one_table_timeline(rows.assign(**inputs), notes)
+    return assemble(visits, LAYOUT, source_of("ADNIMERGE", "adni", table), path, notes)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bench.datasets.adni.codes import SCREENING_CODES, read_codes
-from bench.datasets.adni.columns import CATEGORIES, MISSING_CODES, read_category, read_measure
+from bench.datasets.adni.columns import CATEGORIES, MISSING_CODES, read_measure
 from bench.datasets.adni.ids import read_patients
 from bench.datasets.assemble import merge_repeats
 from bench.datasets.notes import Notes
@@ -28,7 +28,7 @@ def with_static(
     # Age is that at screening, as in ADNIMERGE.
     screened = visits["asked"].where(visits["asked"] <= baseline, baseline)
     age = ((screened - visits["born"]).dt.days / 365.25).round(1)
-    # Of these answers only marital status changes, so a later one would tell of the future.
+    # Marital status can change, so an answer given after baseline would leak the future.
     later = (visits["asked"] - baseline).dt.days > 90
     return visits.assign(AGE=age.where(age.between(18, 120)), PTMARRY=visits["PTMARRY"].mask(later))
 
@@ -36,11 +36,8 @@ def with_static(
 def _demographics(table: TextTable, notes: Notes) -> pd.DataFrame:
     """Each person's screening row, else their earliest."""
     table.require(table.first_of("PTDOB", "PTDOBYY"), "PTEDUCAT", *CATEGORIES)
-    values = {
-        "born": _births(table),
-        "PTEDUCAT": read_measure(table, "PTEDUCAT", notes),
-        **{name: read_category(table, name) for name in CATEGORIES},
-    }
+    values = {name: read_measure(table, name, notes) for name in ("PTEDUCAT", *CATEGORIES)}
+    values = {"born": _births(table)} | values
     codes = read_codes(table, table.first_of("VISDATE", "EXAMDATE"), notes)
     later = ~(codes["code"].isin(SCREENING_CODES) | codes["translated"].isin(SCREENING_CODES))
     rows = read_patients(table).assign(asked=codes["date"], later=later, **values)
@@ -61,10 +58,9 @@ def _apoe(table: TextTable, notes: Notes) -> pd.Series:
 def _numbers_in(cell: str) -> list[int]:
     """Spreadsheets take `3/4` and `03/1945` for dates, and save them as `4-Mar` and `Mar-45`."""
     words = re.findall(r"\d+|[a-z]{3}", re.sub(r"[ t]\d\d?:.*", "", plain(cell)))
-    known = [word for word in words if word.isdigit() or word in _MONTHS]
-    return (
-        [int(w) if w.isdigit() else _MONTHS.index(w) + 1 for w in words] if known == words else []
-    )
+    if not all(word.isdigit() or word in _MONTHS for word in words):
+        return []
+    return [int(word) if word.isdigit() else _MONTHS.index(word) + 1 for word in words]
 
 
 def _e4_alleles(cell: str) -> float:
@@ -72,7 +68,7 @@ def _e4_alleles(cell: str) -> float:
         return np.nan
     alleles = [number for number in _numbers_in(cell) if number < 1900]
     if len(alleles) != 2 or not {*alleles} <= {2, 3, 4}:
-        raise ValueError("which is no APOE genotype. Write it as 3/4")
+        raise ValueError("which is not an APOE genotype. Write it as 3/4")
     return alleles.count(4)
 
 
@@ -88,12 +84,12 @@ def _births(table: TextTable) -> pd.Series:
             case [month, year] | [month, 1, year] | [1, month, year] if 1 <= month <= 12:
                 if year >= 1900 or 12 < year < 100:
                     return 12 * (year if year >= 1900 else 1900 + year) + month - 1
-        raise ValueError("which is no month of birth. Write it as 03/1945")
+        raise ValueError("which is not a month of birth. Write it as 03/1945")
 
     def year_alone(cell: str) -> float:
         years = [number for number in _numbers_in(cell) if 1900 <= number < 2100]
         if len(years) != 1 and plain(cell) not in MISSING_CODES:
-            raise ValueError("which is no year of birth. Write it as 1945")
+            raise ValueError("which is not a year of birth. Write it as 1945")
         return years[0] if years else np.nan
 
     months = table.convert("PTDOB", month_and_year, float)

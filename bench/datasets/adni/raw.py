@@ -35,7 +35,9 @@ def read_raw(folder: Path, files: dict[str, list[Path]], need_diagnoses: bool) -
             raise InputError(f"{table.name} has a header but no rows. Download it again.")
     names = [name for name in (*clinical.READERS, *FREESURFER, *FDG) if name in tables]
     frames = [_rows(tables[name], name, notes).assign(table=i) for i, name in enumerate(names)]
-    rows = name_visits(_without_rival_calls(pd.concat(frames, ignore_index=True), notes), notes)
+    rows = name_visits(
+        _without_empty_duplicates(pd.concat(frames, ignore_index=True), notes), notes
+    )
     rows = rows.reindex(columns=rows.columns.union(["diagnosis", *MRI, *imaging.FDG_REGIONS]))
 
     seen = _clinical_rows(rows[~rows["scan"]], notes)
@@ -51,7 +53,7 @@ def read_raw(folder: Path, files: dict[str, list[Path]], need_diagnoses: bool) -
 
 
 def _rows(table: TextTable, name: str, notes: Notes) -> pd.DataFrame:
-    """The rows that hold a value. Others only reserve a place for a visit."""
+    """The rows that hold a value. The others are placeholders for planned visits."""
     date = table.first_of("EXAMDATE", "VISDATE")
     table.require(table.first_of("VISCODE2", "VISCODE"), date)
     if name in FREESURFER:
@@ -63,8 +65,8 @@ def _rows(table: TextTable, name: str, notes: Notes) -> pd.DataFrame:
     return rows[values.notna().any(axis=1)]
 
 
-def _without_rival_calls(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
-    """Of two registered visits in one month, one without results yields to one that has some."""
+def _without_empty_duplicates(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    """Drop a registry visit without results if another visit in its month has results."""
     if "conducted" not in rows:
         return rows
     listed = rows[rows["conducted"].notna()].dropna(subset=["code", "translated"])

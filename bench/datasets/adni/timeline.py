@@ -3,16 +3,22 @@
 import numpy as np
 import pandas as pd
 
-from bench.datasets.adni.codes import PHASE_CODE, SCREENING
-from bench.datasets.assemble import DAYS_PER_MONTH
+from bench.datasets.adni.codes import PHASE_CODE, SCREENING, name_visits
+from bench.datasets.assemble import DAYS_PER_MONTH, merge_repeats
 from bench.datasets.notes import Notes
 
 _MISTYPED_MONTHS = 24
 _LATE_MONTHS = 6
 
 
+def one_table_timeline(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    """`make_timeline` for the rows of a single clinical table, whose visits are not named yet."""
+    rows = name_visits(rows.assign(table=0, scan=False), notes)
+    return make_timeline(merge_repeats(rows, ["patient", "visit", "rank"], notes), notes)
+
+
 def make_timeline(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
-    """One row a visit, with its `months`. Of a visit's rows, the first with a value gives it.
+    """One row a visit, with its `months`. Each column takes the visit's first value, by rank.
 
     A column `months` in `rows` stands in for missing dates.
     """
@@ -65,7 +71,9 @@ def _trust_codes_over_dates(visits: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     notes.tally("Visits without a date, timed by their code", undated.sum())
     notes.tally("Visits whose date contradicts their code, timed by their code", wrong.sum())
     late = (drift > _LATE_MONTHS).sum()
-    notes.tally(f"Visits dated over {_LATE_MONTHS} months from their code's month, kept so", late)
+    notes.tally(
+        f"Visits dated over {_LATE_MONTHS} months from their code's month, kept at their date", late
+    )
     return visits.assign(months=months, date=visits["date"].mask(wrong))
 
 

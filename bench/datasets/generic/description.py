@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from bench.datasets.assemble import MARKER, RESERVED
 from bench.datasets.limits import MAX_INPUT_COLUMNS
+from bench.datasets.tables.sheets import key
 from bench.datasets.tables.table import plain
 from protocols.protocol import Strict, read_toml
 
@@ -42,7 +43,7 @@ class Diagnosis(Strict):
         if len({*map(plain, self.classes)} - {""}) < len(self.classes):
             raise ValueError("the classes must be different words")
         if unknown := {*self.codes.values()} - {*self.classes, ""}:
-            raise ValueError(f"codes leads to {', '.join(sorted(unknown))}, which classes lacks")
+            raise ValueError(f"codes maps to {', '.join(sorted(unknown))}, which classes lacks")
         return self
 
 
@@ -97,10 +98,13 @@ class Description(Strict):
             raise ValueError("name at least one column in scales, static, mri or pet")
         if len(self.inputs) > MAX_INPUT_COLUMNS:
             raise ValueError(f"at most {MAX_INPUT_COLUMNS:,} columns can be inputs")
+        labels = {key(self.diagnosis.column), key(self.patient)}
         faults = {
+            "cannot be an input: it is the diagnosis or id": [
+                n for n in self.inputs if key(n) in labels
+            ],
             "is named twice": [name for name, n in Counter(self.inputs).items() if n > 1],
-            "is a name that the exported table uses; rename the column": {*self.inputs}
-            & {*RESERVED},
+            "is a reserved name; rename the column": {*self.inputs} & {*RESERVED},
             "is in categorical but not in static": {*self.categorical} - {*self.static},
             "is in missing but is no input": {*self.missing} - {*self.inputs, self.time.column},
         }

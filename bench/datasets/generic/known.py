@@ -28,8 +28,8 @@ def read_known(kind: str, table: TextTable, path: Path, need_diagnoses: bool) ->
         return read_described(table, description, diagnoses, kind, path)
 
     if table.has("NACCSEX"):
-        table = table.renamed("NACCSEX", "SEX")
-    # NACC's users order the columns they need, and each version of its forms has other tests.
+        table = replace(table, cells=table.cells.assign(SEX=table.column("NACCSEX")))
+    # A NACC extract holds only the requested columns, and the tests differ between form versions.
     absent = [name for name in description.scales if not table.has(name)]
     scales = tuple(name for name in description.scales if name not in absent)
     description = description.model_copy(update={"scales": scales or description.scales})

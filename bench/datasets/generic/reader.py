@@ -12,7 +12,6 @@ from bench.datasets.dataset import Dataset
 from bench.datasets.generic.description import Description
 from bench.datasets.notes import Notes
 from bench.datasets.tables.load import load_table
-from bench.datasets.tables.sheets import key
 from bench.datasets.tables.table import TextTable, plain
 from protocols.errors import InputError
 
@@ -22,11 +21,6 @@ _LIKELY_CODES = (-1, -4, -9, -99, -999, 99, 999, 9999)
 
 def read_cohort_toml(path: Path, need_diagnoses: bool) -> Dataset:
     description = Description.load(path)
-    labels = {key(description.diagnosis.column), key(description.patient)}
-    if leaks := [name for name in description.inputs if key(name) in labels]:
-        raise InputError(
-            f"{path}: {leaks[0]} is the diagnosis or the patient's id, so it cannot be an input."
-        )
     table = load_table(path.parent / description.table, description.columns)
     diagnoses = read_diagnoses(table, description, need_diagnoses)
     return read_described(table, description, diagnoses, "table", path)
@@ -59,32 +53,20 @@ def read_described(
         table.refuse(measured & cells.isna(), name, "but every visit needs one. Fill it in")
     column = description.scheduled
     scheduled = table.convert(column, _scheduled_month, float) if column else np.nan
-    visits = visits.assign(
-        patient=patients,
-        months=months,
-        date=dates,
-        scheduled=scheduled,
-        source_row=table.places,
-    ).dropna(subset=["patient", "months"])
-    notes.tally(
-        "Rows without a patient or time, and without data, left out", len(table) - len(visits)
-    )
+    visits = visits.assign(patient=patients, months=months, date=dates, scheduled=scheduled)
+    visits = visits.assign(source_row=table.cells.index).dropna(subset=["patient", "months"])
+    notes.tally("Rows with no data and no patient or time, left out", len(table) - len(visits))
     visits = merge_repeats(visits, ["patient", "months"], notes)
     _check_schedule(visits, description)
-    layout = Layout(
-        description.diagnosis.classes,
-        description.scales,
-        description.static,
-        description.measures("mri"),
-        description.measures("pet"),
-    )
+    mri, pet = map(description.measures, ("mri", "pet"))
+    layout = Layout(description.diagnosis.classes, description.scales, description.static, mri, pet)
     return assemble(visits, layout, source_of(description.name, kind, table), path, notes)
 
 
 def _patients(table: TextTable, name: str) -> pd.Series:
     def patient(cell: str) -> str:
         if plain(cell) in ("total", "totals", "sum", "mean", "average"):
-            raise ValueError("which is a summary and no patient. Remove the row")
+            raise ValueError("which marks a summary, not a patient. Remove the row")
         if not cell.isprintable():
             raise ValueError("which holds an invisible character. Type the id again")
         if re.fullmatch(r"\d[.,]\d+E\+\d+", cell):
@@ -138,12 +120,7 @@ def _input(table: TextTable, description: Description, name: str, notes: Notes) 
         # So that one cell of `>89` or `72 years` cannot turn age into categories.
         numeric = [word for word in words.dropna().unique() if re.match(r"[\W_]*\d", word)]
         if numeric or words.isna().all():
-            try:
-                table.numbers(name)
-            except InputError as error:
-                raise InputError(
-                    f"{error} If it holds categories, list it in categorical."
-                ) from None
+            table.numbers(name, ". If it holds categories, list it in categorical")
             return _numbers(table, description, name, notes)
     return words.mask(words.isin([f"{code:g}" for code in description.missing.get(name, ())]))
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bench.datasets.adni.columns import MRI, SCALES, STATIC, ravlt_scores
-from bench.datasets.adni.ids import entry_phase
+from bench.datasets.adni.ids import PHASES, entry_phase
 from bench.datasets.assemble import MARKER
 from bench.datasets.limits import MAX_SIMULATED_PATIENTS
 from bench.datasets.simulation import course, measures
@@ -36,16 +36,7 @@ KINDS = {
     ),
 }
 SIGNALS = ("all", "none", "mri", "pet")
-PHASE_STARTS = pd.Series(
-    {
-        "ADNI1": "2005-09",
-        "ADNIGO": "2009-10",
-        "ADNI2": "2011-03",
-        "ADNI3": "2016-09",
-        "ADNI4": "2023-01",
-    },
-    dtype="datetime64[s]",
-)
+PHASE_STARTS = pd.Series(["2005-09", "2009-10", "2011-03", "2016-09", "2023-01"], PHASES, "M8[s]")
 _MERGED = (
     *("RID", "COLPROT", "ORIGPROT", "PTID", "SITE", "VISCODE", "EXAMDATE", "DX_bl", *STATIC),
     *("FDG", *SCALES, *MRI, "DX", "EXAMDATE_bl", "Years_bl", "Month_bl", "M", MARKER),
@@ -78,7 +69,7 @@ def simulate(
 ) -> Simulation:
     """`patients` counts the people in the table, before a protocol leaves some out.
 
-    `signal` says which inputs tell of the diagnoses, and `noise` scales all that blurs them.
+    `signal` names the inputs that predict the diagnoses, and `noise` scales measurement noise.
     """
     _check(kind, patients, seed, signal, noise)
     design, rng = KINDS[kind], np.random.default_rng(seed)
@@ -91,18 +82,19 @@ def simulate(
     else:
         staging = kind == "staging"
         final = rng.choice(3, len(people), p=(0.35, 0.35, 0.3) if staging else (0, 0.65, 0.35))
-        stage = course.unrelated_diagnoses(
-            visits, final, rng.random(len(people)) < (0.5 if staging else 1)
-        )
+        converts = rng.random(len(people)) < (0.5 if staging else 1)
+        stage = course.unrelated_diagnoses(visits, final, converts)
         if signal in shown:
             shown[signal] = final[visits["person"]] + 0.5 + 0.1 * visits["years"].to_numpy()
 
-    blur = measures.Noise(visits, noise, rng)
-    tests = measures.cognitive_tests(visits, course.impairment(visits), blur)
-    severities = {name: measures.severity(visits, level, blur) for name, level in shown.items()}
-    volumes = measures.freesurfer(visits, severities["mri"], blur)
-    records = pd.concat([_paperwork(visits, stage), tests, ravlt_scores(tests), volumes], axis=1)
-    records["FDG"] = measures.fdg(visits, severities["pet"], blur)
+    error = measures.Noise(visits, noise, rng)
+    tests = measures.cognitive_tests(visits, course.impairment(visits), error)
+    severities = {name: measures.severity(visits, level, error) for name, level in shown.items()}
+    volumes = measures.freesurfer(visits, severities["mri"], error)
+    records = pd.concat(
+        [_adnimerge_columns(visits, stage), tests, ravlt_scores(tests), volumes], axis=1
+    )
+    records["FDG"] = measures.fdg(visits, severities["pet"], error)
     return Simulation(records, _scans(records, severities))
 
 
@@ -140,7 +132,7 @@ def _identities(people: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _paperwork(visits: pd.DataFrame, stage: pd.Series) -> pd.DataFrame:
+def _adnimerge_columns(visits: pd.DataFrame, stage: pd.Series) -> pd.DataFrame:
     month = visits["scheduled"]
     date = visits["EXAMDATE_bl"] + pd.to_timedelta(visits["days"], "D")
     group = stage.groupby(visits["person"]).transform("first")

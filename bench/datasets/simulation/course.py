@@ -1,6 +1,6 @@
 """Who enrols, and how their impairment unfolds.
 
-Impairment is one hidden number: below 1 a person is cognitively normal, from 1 they have MCI and
+Impairment is one latent variable: below 1 a person is cognitively normal, from 1 they have MCI and
 from 2 dementia.
 """
 
@@ -27,7 +27,7 @@ def enrol(count: int, stages: tuple[float, ...], rng: np.random.Generator) -> pd
     amyloid = rng.random(count) < expit(
         np.array([-1.2, -0.4, 1.0])[stage] + 1.4 * apoe4 + 0.04 * (age - 73)
     )
-    # Amyloid speeds decline, the more so once there are symptoms. The others mostly stay put.
+    # Amyloid speeds decline, the more so once there are symptoms. The others mostly stay stable.
     decline = np.array([0.09, 0.20, 0.30])[stage] * rng.lognormal(0, 0.55, count)
     start = rng.normal(np.array([0.45, 1.35, 2.3])[stage] + 0.1 * amyloid, 0.22)
     people = {
@@ -43,13 +43,13 @@ def enrol(count: int, stages: tuple[float, ...], rng: np.random.Generator) -> pd
 
 
 def impairment(visits: pd.DataFrame, years_ahead: float = 0) -> np.ndarray:
-    """The hidden number at each visit, or some years after it. Decline gathers pace."""
+    """Latent impairment at each visit, or some years after it. Decline accelerates."""
     years = visits["years"] + years_ahead
     return (visits["start"] + visits["rate"] * years * (1 + 0.04 * years)).clip(0, 4).to_numpy()
 
 
 def diagnose(visits: pd.DataFrame, rng: np.random.Generator) -> pd.Series:
-    """A clinician's reading. Entry is by consensus, and dementia is seldom withdrawn."""
+    """Impairment plus rater error. The baseline is exact, and dementia seldom reverts."""
     judged = impairment(visits) + (visits["scheduled"] > 0) * rng.normal(0, 0.13, len(visits))
     stage = np.floor(judged).clip(CN, DEM)
     was_demented = stage.groupby(visits["person"]).cummax() == DEM

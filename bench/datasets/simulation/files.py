@@ -19,7 +19,7 @@ FORMS = {
 
 
 def write_simulation(simulation: Simulation, folder: Path, form: str = "adnimerge") -> Path:
-    """Returns what `--data` takes. No file with other content is overwritten or joined."""
+    """Returns what `--data` takes. A target that holds other data is refused."""
     if form not in FORMS:
         raise InputError(f"Unknown --form {form!r}. Choose one of {', '.join(FORMS)}.")
     write, name = FORMS[form]

@@ -1,5 +1,7 @@
 """One simulation as ADNIMERGE, as raw tables and as BIDS: the text of each file, by name."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -18,10 +20,8 @@ _CODES = {
 }
 
 
-def _text(frame: pd.DataFrame, separator: str = ",", blank: str = "") -> str:
-    return frame.to_csv(
-        index=False, sep=separator, na_rep=blank, float_format="%.10g", lineterminator="\n"
-    )
+_text = partial(pd.DataFrame.to_csv, index=False, float_format="%.10g", lineterminator="\n")
+_tsv = partial(_text, sep="\t", na_rep="n/a")
 
 
 def as_adnimerge(simulation: Simulation) -> dict[str, str]:
@@ -35,17 +35,13 @@ def as_bids(simulation: Simulation) -> dict[str, str]:
     participants = records[[*person, MARKER]].rename(columns=person)
     participants = participants.assign(sex=records["PTGENDER"].str[0])
     participants.insert(0, "participant_id", subjects)
-    sessions = pd.DataFrame(
-        {
-            "session_id": records["M"].map("ses-M{:03}".format),
-            "examination_date": records["EXAMDATE"],
-            "diagnosis": records["DX"].replace("Dementia", "AD"),
-            **{column: records[name] for name, column in clinica.SESSION.items()},
-        }
-    )
-    header, *lines = _text(sessions, "\t", "n/a").splitlines(keepends=True)
+    sessions = records[list(clinica.SESSION)].rename(columns=clinica.SESSION)
+    sessions.insert(0, "diagnosis", records["DX"].replace("Dementia", "AD"))
+    sessions.insert(0, "examination_date", records["EXAMDATE"])
+    sessions.insert(0, "session_id", records["M"].map("ses-M{:03}".format))
+    header, *lines = _tsv(sessions).splitlines(keepends=True)
     files = {
-        "participants.tsv": _text(participants[records["M"] == 0], "\t", "n/a"),
+        "participants.tsv": _tsv(participants[records["M"] == 0]),
         "dataset_description.json": '{"Name": "Simulated ADNI", "BIDSVersion": "1.7.0"}\n',
     }
     for subject, line in zip(subjects, lines, strict=True):

@@ -1,4 +1,4 @@
-"""What tests and scans show of a person's impairment."""
+"""Test scores and imaging measures, as noisy functions of impairment."""
 
 import numpy as np
 import pandas as pd
@@ -23,23 +23,22 @@ class Noise:
     def __init__(self, visits: pd.DataFrame, scale: float, rng: np.random.Generator) -> None:
         self._person, self._scale, self.rng = visits["person"].to_numpy(), scale, rng
 
-    def lasting(self, sd: float) -> np.ndarray:
-        """The same at all of a person's visits."""
+    def per_person(self, sd: float) -> np.ndarray:
         return self.rng.normal(0, sd * self._scale, self._person.max() + 1)[self._person]
 
-    def passing(self, sd: float) -> np.ndarray:
+    def per_visit(self, sd: float) -> np.ndarray:
         return self.rng.normal(0, sd * self._scale, len(self._person))
 
-    def lost(self, share: float) -> np.ndarray:
+    def missing(self, share: float) -> np.ndarray:
         return self.rng.random(len(self._person)) < share
 
 
 def cognitive_tests(visits: pd.DataFrame, impairment: np.ndarray, noise: Noise) -> pd.DataFrame:
     """ADAS totals and RAVLT items. Reserve makes people of one stage score differently."""
-    reserve = 0.025 * (visits["PTEDUCAT"].to_numpy() - 16) + noise.lasting(0.42)
-    level = impairment - reserve + noise.passing(0.13)
-    general = level + noise.lasting(0.2) + noise.passing(0.2)
-    memory = level + noise.lasting(0.25) + noise.passing(0.1)
+    reserve = 0.025 * (visits["PTEDUCAT"].to_numpy() - 16) + noise.per_person(0.42)
+    level = impairment - reserve + noise.per_visit(0.13)
+    general = level + noise.per_person(0.2) + noise.per_visit(0.2)
+    memory = level + noise.per_person(0.25) + noise.per_visit(0.1)
     memory += 0.012 * (visits["age"].to_numpy() - 73) - 0.2 * (visits["PTGENDER"] == "Female") + 0.1
 
     # Word recall is a mean of three trials, so totals come in thirds.
@@ -56,29 +55,29 @@ def cognitive_tests(visits: pd.DataFrame, impairment: np.ndarray, noise: Noise) 
             for name, (healthy, fall) in zip(RAVLT_ITEMS, curves, strict=True)
         }
     )
-    tests = [t.where(visits["clinic"] & ~noise.lost(0.015), axis=0) for t in (adas, items)]
-    tests[0]["ADAS13"] = tests[0]["ADAS13"].mask(noise.lost(0.01))
+    tests = [t.where(visits["clinic"] & ~noise.missing(0.015), axis=0) for t in (adas, items)]
+    tests[0]["ADAS13"] = tests[0]["ADAS13"].mask(noise.missing(0.01))
     return pd.concat(tests, axis=1)
 
 
 def severity(visits: pd.DataFrame, impairment: np.ndarray, noise: Noise) -> np.ndarray:
-    """What a scan can show, from 0 to about 1: the disease, age and the person's own build."""
+    """Severity on a scan, from 0 to about 1: the disease, age and a random effect of the person."""
     ageing = 0.006 * (visits["age"] + visits["years"] - 73).to_numpy()
-    return (0.1 + 0.19 * impairment + ageing + noise.lasting(0.14)).clip(0, 1.25)
+    return (0.1 + 0.19 * impairment + ageing + noise.per_person(0.14)).clip(0, 1.25)
 
 
 def freesurfer(visits: pd.DataFrame, atrophy: np.ndarray, noise: Noise) -> pd.DataFrame:
-    head = np.where(visits["PTGENDER"] == "Male", 1.06, 0.93) * np.exp(noise.lasting(0.07))
-    volumes = {"ICV": (1_520_000 * head * np.exp(noise.passing(0.01))).clip(0.9e6, 2.5e6)}
+    head = np.where(visits["PTGENDER"] == "Male", 1.06, 0.93) * np.exp(noise.per_person(0.07))
+    volumes = {"ICV": (1_520_000 * head * np.exp(noise.per_visit(0.01))).clip(0.9e6, 2.5e6)}
     for name, (healthy, change, spread) in _REGIONS.items():
-        own = np.exp(noise.lasting(spread) + noise.passing(0.02))
+        own = np.exp(noise.per_person(spread) + noise.per_visit(0.02))
         volumes[name] = (healthy + change * atrophy) * head**0.7 * own
     volumes["WholeBrain"] = np.maximum(volumes["WholeBrain"], 2 * volumes["Hippocampus"])
     frame = pd.DataFrame(volumes).round().where(visits["mri"], axis=0)
-    frame.loc[noise.lost(0.05), ["Entorhinal", "Fusiform", "MidTemp"]] = np.nan
+    frame.loc[noise.missing(0.05), ["Entorhinal", "Fusiform", "MidTemp"]] = np.nan
     return frame
 
 
 def fdg(visits: pd.DataFrame, hypometabolism: np.ndarray, noise: Noise) -> pd.Series:
-    uptake = (1.42 - 0.52 * hypometabolism) * np.exp(noise.lasting(0.04) + noise.passing(0.03))
+    uptake = (1.42 - 0.52 * hypometabolism) * np.exp(noise.per_person(0.04) + noise.per_visit(0.03))
     return pd.Series(uptake).round(4).where(visits["pet"])

@@ -1,15 +1,21 @@
 """Find a table's header, and keep the columns that are asked for."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import chain, islice
-from operator import itemgetter
 from pathlib import Path
+from statistics import mode
 
-import numpy as np
+import pandas as pd
 
 from bench.datasets.limits import MAX_ROWS
-from bench.datasets.tables.sheets import HEADER_ROWS, SheetRows, key, read_sheets, too_many_rows
+from bench.datasets.tables.sheets import (
+    HEADER_ROWS,
+    Row,
+    SheetRows,
+    key,
+    read_sheets,
+    too_many_rows,
+)
 from bench.datasets.tables.table import TextTable
 from protocols.errors import InputError
 
@@ -19,48 +25,36 @@ class NoHeaderError(InputError):
 
 
 def load_table(path: Path, columns: Iterable[str]) -> TextTable:
-    """The table under the row, in any sheet, that names the most of `columns`."""
+    """Read these columns. The header is the row, in any sheet, that names the most of them."""
     names = list(columns)
     wanted = frozenset(map(key, names))
-    found: list[TextTable] = []
-    most = 1
+    found: dict[int, list[TextTable]] = {}
     for sheet in read_sheets(path, wanted):
-        rows = iter(sheet.rows)
+        rows = enumerate(sheet.rows, sheet.first_row)
         head = list(islice(rows, HEADER_ROWS))
-        matches = [len(wanted & {*_keys(row)}) for row in head]
-        if (best := max(matches, default=0)) >= most:
-            start = matches.index(best)
-            below = enumerate(chain(head[start + 1 :], rows), sheet.first_row + start + 1)
-            found = [*(found if best == most else ()), _collect(sheet, head[start], below, wanted)]
-            most = best
+        matches = [len(wanted & {*map(key, row)}) for _, row in head]
+        if (best := max(matches, default=0)) >= max(found, default=1):
+            (_, header), *below = head[matches.index(best) :]
+            found.setdefault(best, []).append(_collect(sheet, header, chain(below, rows), wanted))
     if not found:
         raise NoHeaderError(
             f"{path} has no header with columns such as {', '.join(names[:4])} in its first "
             f"{HEADER_ROWS} rows. If it has, save it again as CSV UTF-8."
         )
-    if len(found) > 1:
-        raise InputError(
-            f"{found[0].name} and {found[1].name} both have the columns. Keep one in the file."
-        )
-    return found[0]
-
-
-def _keys(row: Sequence[str]) -> list[str]:
-    return [name.strip() for name in key("\0".join(row)).split("\0")]
+    table, *rivals = found[max(found)]
+    if rivals:
+        raise InputError(f"{table.name} and {rivals[0].name} both have the columns. Keep one.")
+    return table
 
 
 def _collect(
-    sheet: SheetRows,
-    header: Sequence[str],
-    rows: Iterable[tuple[int, Sequence[str]]],
-    wanted: frozenset[str],
+    sheet: SheetRows, header: Row, rows: Iterable[tuple[int, Row]], wanted: frozenset[str]
 ) -> TextTable:
-    positions = [i for i, name in enumerate(header) if key(name.strip()) in wanted]
-    named = max(i for i, name in enumerate(header) if name.strip()) + 1
-    # With a last, spare position, so that even one column comes as a tuple.
-    pick = itemgetter(*positions, 0)
-    kept: list[Sequence[str]] = []
-    places, widths = [], []
+    names = [name.strip() for name in header]
+    positions = [i for i, name in enumerate(names) if key(name) in wanted]
+    named = max(i for i, name in enumerate(names) if name) + 1
+    kept: dict[str, Row] = {}
+    widths = {}
     for number, row in rows:
         if row == header or not any(map(str.strip, row)):
             continue
@@ -69,18 +63,13 @@ def _collect(
             raise _ragged(place, len(row), len(header))
         if len(kept) == MAX_ROWS:
             raise too_many_rows(sheet.name)
-        kept.append(pick(row))
-        places.append(place)
-        widths.append(len(row))
+        kept[place], widths[place] = [row[i] for i in positions], len(row)
     # A stray separator shifts a row's cells, even where it only pushes a blank past the end.
-    for usual, count in Counter(widths).most_common(1):
-        if count < len(widths):
-            odd = next(i for i, width in enumerate(widths) if width != usual)
-            raise _ragged(places[odd], widths[odd], usual)
-    cells = np.array(kept, dtype=object).reshape(-1, len(positions) + 1).T[:-1].tolist()
-    names = [name.strip() for name in header]
-    columns = [(names[i], column) for i, column in zip(positions, cells, strict=True)]
-    return TextTable(sheet.name, names, columns, places, sheet.semicolons)
+    usual = mode(widths.values() or [0])
+    if odd := next((place for place, width in widths.items() if width != usual), None):
+        raise _ragged(odd, widths[odd], usual)
+    cells = pd.DataFrame([*kept.values()], [*kept], [names[i] for i in positions], object)
+    return TextTable(sheet.name, names, cells, sheet.semicolons)
 
 
 def _ragged(place: str, width: int, expected: int) -> InputError:

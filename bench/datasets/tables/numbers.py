@@ -17,8 +17,8 @@ _EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 class NumberStyle:
     """How one table writes numbers, which decides what `1,234` and `1.234` mean.
 
-    `decimal` is None where nothing shows it. `grouped` says that some cell shows the other mark
-    to separate thousands.
+    `decimal` is None where nothing shows it. `grouped` means that some cell clearly uses the other
+    mark as a thousands separator.
     """
 
     decimal: str | None
@@ -51,17 +51,13 @@ class NumberStyle:
         digits = rf"(?:{whole}(?:{mark}\d*)?|{mark}\d+)" if mark else whole
         return re.compile(rf"[+\-\u2212]?{digits}(?:[eE][+-]?\d+)?")
 
-    @cached_property
-    def _to_python(self) -> dict[int, str | None]:
-        changes = dict.fromkeys(".," + _SPACERS) | {self.decimal or ".": ".", "\u2212": "-"}
-        return {ord(old): new for old, new in changes.items()}
-
     def parse(self, cell: str) -> float:
         if cell.isdecimal() and len(cell) < 15:
             return float(cell)
         if not self._pattern.fullmatch(cell):
             raise ValueError(self._problem(cell))
-        value = float(cell.translate(self._to_python))
+        digits = re.sub(rf"[^-+\deE{self.decimal or ''}]", "", cell.replace("\u2212", "-"))
+        value = float(digits.replace(",", "."))
         if abs(value) > _LARGEST:
             raise ValueError("which is too large to be a measurement. Correct or rescale it")
         return value

@@ -4,22 +4,25 @@ import csv
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
+from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from python_calamine import CalamineWorkbook
 
 from bench.datasets.limits import MAX_PACKED_BYTES, MAX_ROWS, MAX_TEXT_BYTES
 from protocols.errors import InputError
 
 HEADER_ROWS = 30
-_UNSPELT = str.maketrans("", "", ' \xa0._-/"')
+_PUNCTUATION = str.maketrans("", "", ' \xa0._-/"')
+Row = Sequence[str]
 
 
 def key(name: str) -> str:
-    """What the spellings of a column's name share: `DX_bl`, `DX.bl` and `dx bl` are one."""
-    return name.translate(_UNSPELT).casefold()
+    """Normalise a column name, so that `DX_bl`, `DX.bl` and `dx bl` are equal."""
+    return name.translate(_PUNCTUATION).strip().casefold()
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class SheetRows:
     """`first_row` is the number that the user's own program shows for the first of `rows`."""
 
     name: str
-    rows: Iterable[Sequence[str]]
+    rows: Iterable[Row]
     first_row: int = 1
     semicolons: bool = False
 
@@ -40,17 +43,13 @@ def read_sheets(path: Path, wanted: frozenset[str]) -> Iterator[SheetRows]:
     """Each table in the file. Columns whose key is not `wanted` may be left blank."""
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check the path.")
-    reader = _READERS.get(path.suffix.lower())
-    if reader is None:
+    if (reader := _READERS.get(path.suffix.lower())) is None:
         raise InputError(
             f"{path} is not a table. Give one of {', '.join(SUFFIXES)}; unpack an archive first."
         )
     limit = MAX_TEXT_BYTES if reader is _text else MAX_PACKED_BYTES
     if path.stat().st_size > limit:
-        raise InputError(
-            f"{path} is larger than the limit of {limit // 2**20:,} MB. "
-            "Save only the columns that you need."
-        )
+        raise InputError(f"{path} is larger than the limit of {limit >> 20:,} MB. Drop columns.")
     try:
         yield from reader(path, wanted)
     except InputError:
@@ -84,10 +83,7 @@ def _checked(rows: Iterator[list[str]], path: Path) -> Iterator[list[str]]:
 
 
 def _workbook(path: Path, wanted: frozenset[str]) -> Iterator[SheetRows]:
-    from python_calamine import CalamineWorkbook
-
-    with path.open("rb") as file:
-        book = CalamineWorkbook.from_filelike(file)
+    book = CalamineWorkbook.from_filelike(BytesIO(path.read_bytes()))
     for name in book.sheet_names:
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         rows = sheet.to_python(skip_empty_area=False)
@@ -122,12 +118,9 @@ def _r_data(path: Path, wanted: frozenset[str]) -> Iterator[SheetRows]:
 
 
 def _frame(name: str, frame: pd.DataFrame, wanted: frozenset[str]) -> SheetRows:
-    def cells(column: pd.Series) -> Iterable[str]:
-        if key(str(column.name)) not in wanted:
-            return repeat("", len(column))
-        return map(_as_text, column.astype(object).where(column.notna(), ""))
-
-    rows = zip(*(cells(column) for _, column in frame.items()), strict=True)
+    unused = [key(str(column)) not in wanted for column in frame]
+    cells = frame.astype(object).mask(frame.isna().to_numpy() | unused, "")
+    rows = ([*map(_as_text, row)] for row in cells.to_numpy())
     return SheetRows(name, chain([[*map(str, frame.columns)]], rows), first_row=0)
 
 
@@ -136,13 +129,9 @@ def _as_text(value: Any) -> str:
 
 
 _READERS = {
-    ".csv": _text,
-    ".tsv": _text,
-    ".txt": _text,
-    ".xlsx": _workbook,
-    ".xls": _workbook,
+    **dict.fromkeys((".csv", ".tsv", ".txt"), _text),
+    **dict.fromkeys((".xlsx", ".xls"), _workbook),
+    **dict.fromkeys((".rda", ".rdata"), _r_data),
     ".parquet": _parquet,
-    ".rda": _r_data,
-    ".rdata": _r_data,
 }
 SUFFIXES = tuple(_READERS)
