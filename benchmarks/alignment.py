@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from torchdiffeq import odeint
 
+from methods.families.cascade import Cascade
 from methods.families.cascade.alignment import Alignment, Dynamics, Field
-from methods.families.cascade.family import Cascade
 from methods.families.cascade.series import Series
 
 PATIENTS, GRID_MONTHS = 32, 6

@@ -1,4 +1,4 @@
-"""What a method is. This module and every declaration import no torch, scikit-learn or booster."""
+"""The contract of every method. Declaring a method imports no torch, scikit-learn or booster."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -8,15 +8,23 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from methods.limits import Allowed, Limits
+from protocols.errors import InputError
 from protocols.patients import Labelled, Patients
 
 Settings = dict[str, Any]
-NEEDS = ("scales", "mri", "pet", "imaging")
+STREAMS = ("mri", "pet")
+NEEDS = ("scales", *STREAMS, "imaging")
 
 
 @dataclass(frozen=True)
 class Range:
-    """A setting to tune between two bounds; whole numbers if both bounds are."""
+    """The interval in which `bench tune` searches a setting.
+
+    Attributes:
+        low, high: The bounds, both included. If both are integers, so are the values tried.
+        log: Whether to sample on a logarithmic scale.
+    """
 
     low: float
     high: float
@@ -26,73 +34,121 @@ class Range:
 Space = dict[str, Range | tuple[Any, ...]]
 
 
-def _ignore(step: int, metrics: Mapping[str, float]) -> None:
-    pass
-
-
 @dataclass(frozen=True)
 class Context:
-    """What the harness lends to one fit.
+    """The seeds, device and folders of one fit.
 
-    `report` takes a point of the learning curve, with `validation_loss` (log loss) among its
-    metrics. It may raise to prune a trial, so a method must let its exceptions pass.
-
-    `cache` is a folder shared by all methods and folds, for work worth doing once; such work is
-    seeded by `shared_seed`, which is the same for all methods in a fold. `checkpoint` is a folder
-    of this fit's own that survives an interruption.
+    Attributes:
+        seed: The seed of everything random in this fit.
+        shared_seed: The same for all methods in a fold. It seeds the work that they share.
+        device: The torch device.
+        report: Records a point of the learning curve: a step, and metrics that include
+            `validation_loss` (log loss). It raises to prune a trial, so let its exceptions pass.
+        cache: A folder for work that all methods and folds share.
+        checkpoint: A folder for this fit alone, which survives an interruption.
     """
 
     seed: int = 0
     shared_seed: int = 0
     device: str = "cpu"
-    report: Callable[[int, Mapping[str, float]], None] = _ignore
+    report: Callable[[int, Mapping[str, float]], None] = lambda step, metrics: None
     cache: Path | None = None
     checkpoint: Path | None = None
 
 
 class Method(ABC):
-    """One row of the leaderboard. The first line of the docstring describes it to users.
+    """A model that learns from labelled patients and predicts class probabilities.
 
-    `defaults` are the settings of the `paper` preset and `quick` what that preset changes; all are
-    JSON scalars. `space` lists what `bench tune` varies: a `Range` or a tuple of choices. `needs`
-    holds any of `NEEDS`, where imaging is either stream.
+    The first line of a subclass's docstring describes it in the report. A subclass's `defaults`,
+    `quick` and `limits` add to those that it inherits, unless it declares a new `estimator`
+    together with its `defaults`.
+
+    Args:
+        settings: A value for each key of `defaults`.
+        context: The seeds, device and folders of this fit.
+
+    Attributes:
+        name: The name of its row. A user's class is named after itself unless it sets this.
+        group: The group that selects it in `--methods`.
+        citation: Shown in the report.
+        ablation_of: The name of the full model that it ablates. Subclasses do not inherit it.
+        needs: Any of `NEEDS`, where "imaging" is either stream. A cohort without them skips it.
+        uses_torch: Whether it imports torch, and so must not share a process with a booster.
+        defaults: The settings of the `paper` preset, as JSON scalars.
+        quick: The settings that the `quick` preset changes.
+        limits: The valid values of settings, each an `Allowed` or a tuple of choices.
+        space: The settings that `bench tune` varies, each a `Range` or a tuple of choices.
+
+    Example:
+        >>> from methods.planted import planted, split
+        >>> class Shares(Method):
+        ...     def fit(self, train, validation):
+        ...         self.shares = np.bincount(train.labels) / len(train)
+        ...
+        ...     def predict_proba(self, patients):
+        ...         return np.tile(self.shares, (len(patients), 1))
+        ...
+        ...     def save(self, folder):
+        ...         np.save(folder / "shares.npy", self.shares)
+        ...
+        ...     def load(self, folder):
+        ...         self.shares = np.load(folder / "shares.npy")
+        >>> train, validation, test = split(planted())
+        >>> method = Shares({}, Context(seed=0))
+        >>> method.fit(train, validation)
+        >>> method.predict_proba(test.patients)[0]
+        array([0.5, 0.5])
     """
 
     name: ClassVar[str]
     group: ClassVar[str] = "custom"
     citation: ClassVar[str] = ""
+    ablation_of: ClassVar[str | None] = None
     needs: ClassVar[tuple[str, ...]] = ()
     uses_torch: ClassVar[bool] = False
     defaults: ClassVar[Settings] = {}
     quick: ClassVar[Settings] = {}
+    limits: ClassVar[Limits] = {}
     space: ClassVar[Space] = {}
 
+    def __init_subclass__(cls) -> None:
+        own = vars(cls)
+        cls.ablation_of = own.get("ablation_of")
+        # Settings often go straight to an estimator, which would reject its predecessor's.
+        bases = () if {"estimator", "defaults"} <= own.keys() else cls.__bases__[::-1]
+        for name in ("defaults", "quick", "limits"):
+            inherited = {k: v for base in bases for k, v in getattr(base, name, {}).items()}
+            setattr(cls, name, {**inherited, **own.get(name, {} if bases else getattr(cls, name))})
+
     def __init__(self, settings: Settings, context: Context) -> None:
-        self.settings = settings
-        self.context = context
+        self.settings, self.context = settings, context
 
     @classmethod
     def describe(cls) -> str:
+        """Return the first line of the class's docstring."""
         return (cls.__doc__ or "").strip().partition("\n")[0]
 
     @classmethod
     def preset(cls, name: str) -> Settings:
+        """Return the settings of the preset `name`, "paper" or "quick"."""
         return cls.defaults | (cls.quick if name == "quick" else {})
 
     @classmethod
     def declaration_faults(cls) -> list[str]:
-        """Mistakes that would otherwise be ignored in silence, such as tuning a misspelt name."""
+        """List the mistakes in the class's attributes, such as a misspelt name in `space`."""
         faults = [f"`needs` holds {n!r}, not one of {NEEDS}" for n in cls.needs if n not in NEEDS]
         for name in sorted({*cls.quick, *cls.space} - set(cls.defaults)):
             faults.append(f"{name!r} is in `quick` or `space` but not in `defaults`")
         for name, value in [*cls.defaults.items(), *cls.quick.items()]:
             if not isinstance(value, str | int | float | None):
                 faults.append(f"{name} is not a JSON scalar")
+        if not isinstance(cls.ablation_of, str | None):
+            faults.append("`ablation_of` must be the full model's name, as text")
         return faults
 
     @classmethod
     def lacks(cls, patients: Patients) -> str | None:
-        """Why the method cannot run on this cohort, if it cannot."""
+        """Return the reason why the method cannot run on these patients, or None if it can."""
         has = {name for name, stream in patients.streams.items() if stream.available.any()}
         has |= {"imaging"} if has else set()
         has |= {"scales"} if patients.scales.names else set()
@@ -103,34 +159,53 @@ class Method(ABC):
     def prepare(self, patients: Patients) -> Settings:
         """Check the settings and fetch weights, once, before any training starts.
 
-        Raises `InputError`. Returns facts that identify the result beyond its settings, such as
-        the hash of pretrained weights. Runs in the main process, so it imports no torch or booster.
+        It runs in the main process, so it must import no torch or booster.
+
+        Args:
+            patients: The whole cohort. Fit nothing on it.
+
+        Returns:
+            What identifies the result beside its settings, such as the hash of pretrained weights.
+
+        Raises:
+            InputError: If a setting is outside `limits`.
         """
+        for name, allowed in self.limits.items():
+            if name in self.settings and (value := self.settings[name]) not in allowed:
+                valid = allowed if isinstance(allowed, Allowed) else " or ".join(map(repr, allowed))
+                raise InputError(f"{self.name}.{name} is {value!r}. Set it to {valid}.")
         return {}
 
     @abstractmethod
-    def fit(self, train: Labelled, validation: Labelled) -> None: ...
+    def fit(self, train: Labelled, validation: Labelled) -> None:
+        """Fit the model, and every imputer or scaler that it uses.
+
+        Args:
+            train: The patients to learn from.
+            validation: The patients for early stopping and model selection.
+        """
 
     @abstractmethod
     def predict_proba(self, patients: Patients) -> np.ndarray:
-        """Class probabilities, (patients, classes)."""
+        """Return class probabilities (patients, classes). A row depends on its patient alone."""
 
     @abstractmethod
     def save(self, folder: Path) -> None:
-        """Write the fitted state into an existing folder, in formats that hold no code."""
+        """Write the fitted state into the existing `folder`, in formats that hold no code."""
 
     @abstractmethod
     def load(self, folder: Path) -> None:
-        """Restore what `save` wrote, into a new method with the same settings."""
+        """Restore what `save` wrote in `folder`, into a new method with the same settings."""
 
     def explain(self, patients: Patients) -> dict[str, np.ndarray]:
-        """Arrays for the report's attention figures; `leaderboard.results` lists their names."""
+        """Return arrays for the attention figures; `leaderboard.results` lists their names."""
         return {}
 
     def estimate_seconds(self, train: Labelled, validation: Labelled) -> dict[str, float]:
-        """How long `fit` may take, from a few measured steps; empty if it is never long.
+        """Estimate how long `fit` takes on these patients, from a few timed steps.
 
-        `fit` is this method's own time. Any other key names work that methods share through the
-        cache, to be counted once a fold, or once a run if it starts with `pretrained`.
+        Returns:
+            Seconds by task, or nothing for a short fit. "fit" is this method's own time. Any other
+            key is shared work, counted once a fold, or once a run if it starts with "pretrained".
         """
         return {}

@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from methods.contract import Method, Range, Settings
-from methods.neural.settings import Allowed, Limits, check
-from methods.storage.estimators import load_estimator, reading, save_estimator
+from methods.contract import Method, Range
+from methods.limits import Allowed
+from methods.storage.arrays import reading
+from methods.storage.estimators import load_estimator, save_estimator
 from methods.vectors import GridVector, HistoryVector, Vector
 from protocols.patients import Labelled, Patients
 
@@ -18,13 +19,14 @@ Table = tuple[np.ndarray, np.ndarray]  # rows and their labels
 
 
 class VectorMethod(Method):
-    """Fits and stores the class's `vector`, and leaves the model on its rows to a subclass.
+    """A method on one row of numbers a patient. A subclass fits, applies and saves the model.
 
-    `limits` holds the values that each setting may take.
+    Attributes:
+        vector: The `Vector` that makes the rows, which this class fits and saves.
+        model_file: The name of the file that `save_model` and `load_model` are given.
     """
 
     vector: ClassVar[type[Vector]] = HistoryVector
-    limits: ClassVar[Limits] = {}
     model_file: ClassVar[str]
 
     @abstractmethod
@@ -38,10 +40,6 @@ class VectorMethod(Method):
 
     @abstractmethod
     def load_model(self, path: Path) -> None: ...
-
-    def prepare(self, patients: Patients) -> Settings:
-        check(self.name, self.settings, self.limits)
-        return {}
 
     def rows(self, patients: Patients) -> np.ndarray:
         return self.encode(patients, self.context.cache)
@@ -68,11 +66,34 @@ class VectorMethod(Method):
 
 
 class EstimatorMethod(VectorMethod):
-    """A scikit-learn classifier or pipeline as a method: give it a `name` and an `estimator`.
+    """A scikit-learn classifier or pipeline as a method. A subclass defines `estimator`.
 
-    `vector` is `HistoryVector` unless set to `GridVector`. Each `random_state` left at None gets
-    the fit's seed. `trusted` lists the classes, or dotted names, that the fitted estimator holds
-    beyond the ordinary ones, so that it may be loaded again.
+    The estimator gets one standardised row a patient. Each `random_state` that is None gets the
+    fit's seed.
+
+    Args:
+        settings: A value for each key of `defaults`.
+        context: The seeds, device and folders of this fit.
+
+    Attributes:
+        vector: `HistoryVector` (the default) or `GridVector`.
+        trusted: Classes or dotted names that the fitted estimator holds beyond the usual ones,
+            such as a transformer of your own. Loading refuses any other.
+
+    Example:
+        >>> from sklearn.neighbors import KNeighborsClassifier
+        >>> from methods.contract import Context
+        >>> from methods.planted import planted, split
+        >>> class Neighbours(EstimatorMethod):
+        ...     defaults = {"n_neighbors": 15}
+        ...
+        ...     def estimator(self):
+        ...         return KNeighborsClassifier(**self.settings)
+        >>> train, validation, test = split(planted())
+        >>> method = Neighbours(Neighbours.defaults, Context(seed=0))
+        >>> method.fit(train, validation)
+        >>> method.predict_proba(test.patients).shape
+        (60, 2)
     """
 
     trusted: ClassVar[tuple[str | type, ...]] = ()
@@ -80,7 +101,7 @@ class EstimatorMethod(VectorMethod):
 
     @abstractmethod
     def estimator(self) -> Any:
-        """A new classifier with `predict_proba`, built from `self.settings`."""
+        """Return a new classifier with `predict_proba`, built from `self.settings`."""
 
     def fit_rows(self, train: Table, validation: Table, classes: int) -> None:
         self.model = self.estimator()

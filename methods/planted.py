@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from methods.contract import STREAMS
 from protocols.hashing import fingerprint
 from protocols.patients import Labelled, Patients
 from protocols.streams import Columns, Measures, Stream, Volumes
@@ -25,19 +26,28 @@ def planted(
     seed: int = 0,
     strength: float = 3.0,
     later_only: bool = False,
-    streams: Collection[str] = ("mri", "pet"),
+    streams: Collection[str] = STREAMS,
     volumes: Path | None = None,
     size: tuple[int, int, int] = (12, 14, 12),
     shape: Shape = "irregular",
     missing: float = 0.1,
 ) -> Labelled:
-    """A cohort in which the label moves the places in `signal`, and nothing else.
+    """Make a cohort in which the label shifts the inputs in `signal`, and nothing else.
 
-    Each step in class shifts those values by `strength` noise SDs, at every visit or, with
-    `later_only`, at all but the first; in the `schedule` it stretches the gaps between visits.
-    `streams` are measures, or volumes of `size` stored in the folder `volumes`, where the signal
-    darkens `lesion(size)`. `missing` is the share of blank values and of later visits without a
-    scan. Labels take turns, so any stretch of patients is balanced; see `split`.
+    Labels alternate, so any stretch of patients is balanced; see `split`.
+
+    Args:
+        signal: Any of "scales", "static", "mri", "pet" and "schedule" (the gaps between visits).
+        patients, classes: How many of each; there are 2 or 3 classes.
+        seed: The seed of all noise.
+        strength: The shift from one class to the next, in SDs of the noise.
+        later_only: Whether the first visit is left without signal.
+        streams: The imaging to include.
+        volumes: A folder for 3D scans, in which the signal darkens `lesion(size)`. Without it,
+            imaging is measures.
+        size: The shape of each scan.
+        shape: The pattern of visits.
+        missing: The share of blank values, and of later visits without a scan.
     """
     if unknown := set(signal) - set(EVERYWHERE):
         raise ValueError(f"Cannot plant a signal in {sorted(unknown)}; choose from {EVERYWHERE}.")
@@ -59,9 +69,7 @@ def planted(
         noise = rng.normal(size=(len(owner), len(mean)))
         return blanked(np.add(mean, spread * (noise + visit_shift(place)[:, None])))
 
-    def stream(name: str) -> Stream | None:
-        if name not in streams:
-            return None
+    def stream(name: str) -> Stream:
         available = ((slots == 0) | (rng.random(len(slots)) >= missing)) & (shape != "no-scan")
         if volumes is not None:
             return _volumes(rng, volumes, size, available, visit_shift(name))
@@ -80,12 +88,12 @@ def planted(
         slots=slots,
         scales=Columns(("memory", "errors", "speed"), readings("scales", [30, 12, 0], [-4, 2, 1])),
         static=Columns(("age", "sex"), static, {"sex": ("female", "male")}),
-    ).with_streams(mri=stream("mri"), pet=stream("pet"))
+    ).with_streams(**{name: stream(name) for name in STREAMS if name in streams})
     return Labelled(cohort, labels, CLASSES[classes])
 
 
 def split(data: Labelled) -> tuple[Labelled, Labelled, Labelled]:
-    """Training, validation and test patients, as 5 to 2 to 3."""
+    """Split `data` into training, validation and test patients, in the ratio 5:2:3."""
     train, validation, test = np.split(np.arange(len(data)), [len(data) // 2, len(data) * 7 // 10])
     return data.take(train), data.take(validation), data.take(test)
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from methods.contract import Range
+from methods.limits import Allowed
 from methods.neural.method import NeuralMethod
-from methods.neural.settings import Allowed, Limits
 from methods.vectors import HistoryVector, Vector
 from protocols.patients import Labelled, Patients
 
@@ -23,10 +23,14 @@ RTDL = "Gorishniy et al., NeurIPS 2021"
 
 
 class VectorNetwork(NeuralMethod):
-    """A neural method whose batches hold the class's `vector` as `features`."""
+    """A neural method on one row of numbers a patient, which arrives as `batch.features`.
+
+    Attributes:
+        vector: The `Vector` that makes the rows; `HistoryVector` by default.
+    """
 
     vector: ClassVar[type[Vector]] = HistoryVector
-    limits: ClassVar[Limits] = {
+    limits = {
         "width": Allowed(1, 4096),
         "blocks": Allowed(1, 32),
         "dropout": Allowed(0.0, 0.9),

@@ -11,7 +11,8 @@ from bench.datasets.notes import Notes
 from bench.imaging.nifti import is_simulated, read_volume, stamps
 from bench.imaging.space import LARGEST_BRAIN_LITRES, Shape, shrunk, z_scored
 from bench.imaging.volume_cache import cached_volumes
-from methods.storage.cache import Arrays, cached
+from methods.storage.arrays import Arrays
+from methods.storage.cache import cached
 from protocols.code import code_fingerprint
 from protocols.errors import InputError
 from protocols.hashing import fingerprint

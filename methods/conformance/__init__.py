@@ -1,16 +1,15 @@
-"""What every method must satisfy before its scores mean anything, tried on made-up cohorts."""
+"""The conformance checks of `bench check-method`, which run on made-up cohorts."""
 
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from methods.conformance.checks import CHECKS
 from methods.conformance.subject import Fault, Subject
 from methods.contract import Method
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(NamedTuple):
     """`message` says what held, or what went wrong."""
 
     name: str

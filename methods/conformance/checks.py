@@ -14,7 +14,7 @@ from methods.planted import Shape, planted, split
 from protocols.hashing import fingerprint
 from protocols.metrics import score
 from protocols.patients import Labelled, Patients
-from protocols.streams import Measures, Volumes
+from protocols.streams import Measures, Stream, Volumes
 
 FEW = 40  # patients, where a check asks nothing of accuracy
 LEARNT_AUC = 0.8
@@ -36,7 +36,7 @@ def valid_probabilities(subject: Subject) -> str:
 
 def planted_signal(subject: Subject) -> str:
     if subject.method.group == "controls" and not np.ptp(subject.proba, axis=0).any():
-        return "a control that tells no patients apart, by design"
+        return "a control that predicts the same for every patient"
     auc = score(subject.test.labels, subject.proba)["roc_auc"]
     found = f"AUC {auc:.2f} with the label planted in {', '.join(subject.places)}"
     require(auc >= LEARNT_AUC, f"{found}; at least {LEARNT_AUC} is expected")
@@ -48,7 +48,7 @@ def no_signal(subject: Subject) -> str:
     test = planted((), patients=900, classes=3, seed=2)
     auc = score(test.labels, subject.predict(test.patients, model))["roc_auc"]
     found = f"AUC {auc:.2f} with labels unrelated to any input"
-    require(abs(auc - 0.5) <= CHANCE_MARGIN, f"{found}; ids or row order give them away")
+    require(abs(auc - 0.5) <= CHANCE_MARGIN, f"{found}; it reads ids or row order")
     return found
 
 
@@ -85,12 +85,12 @@ def padding(subject: Subject) -> str:
 def masked_values(subject: Subject) -> str:
     patients = subject.data.patients
 
-    def spoil(stream: Measures) -> Measures:
+    def spoil(stream: Stream) -> Measures:
+        assert isinstance(stream, Measures)
         junk = np.random.default_rng(0).normal(0, 1e4, stream.values.shape)
         return replace(stream, values=np.where(stream.available[:, None], stream.values, junk))
 
-    assert isinstance(patients.mri, Measures) and isinstance(patients.pet, Measures)
-    patients = patients.with_streams(mri=spoil(patients.mri), pet=spoil(patients.pet))
+    patients = patients.with_streams(**{name: spoil(s) for name, s in patients.streams.items()})
     spoilt = replace(subject.data, patients=patients)
     proba = subject.predict(split(spoilt)[2].patients, subject.fit(spoilt))
     require_same(subject.proba, proba, "junk in the rows of unavailable scans")
@@ -177,15 +177,15 @@ def _require_probabilities(proba: np.ndarray, data: Labelled) -> None:
 def _with_own_scans_only(patients: Patients, folder: Path) -> Patients:
     """The same patients, in stores whose other scans are junk, the first and last among them."""
 
-    def move(name: str, stream: Volumes) -> Volumes:
+    def move(name: str, stream: Stream) -> Volumes:
+        assert isinstance(stream, Volumes)
         own = stream.open()[stream.rows[stream.available]]
         junk = np.full_like(own[:1], 50)
         np.save(path := folder / f"{name}.npy", np.concatenate([junk, own, junk]))
         rows = np.where(stream.available, np.cumsum(stream.available), -1)
         return Volumes(path, fingerprint(stream), rows)
 
-    assert isinstance(patients.mri, Volumes) and isinstance(patients.pet, Volumes)
-    return patients.with_streams(mri=move("mri", patients.mri), pet=move("pet", patients.pet))
+    return patients.with_streams(**{name: move(name, s) for name, s in patients.streams.items()})
 
 
 def _is_pickle(path: Path) -> bool:

@@ -9,16 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from methods.contract import Context, Method
-from methods.planted import EVERYWHERE, Place, planted, split
+from methods.contract import STREAMS, Context, Method
+from methods.planted import EVERYWHERE, planted, split
 from protocols.patients import Labelled, Patients
 
-PLACES: dict[str, tuple[Place, ...]] = {
-    "scales": ("scales",),
-    "mri": ("mri",),
-    "pet": ("pet",),
-    "imaging": ("mri", "pet"),
-}
 SEED = 7
 
 
@@ -37,13 +31,13 @@ def require_same(one: np.ndarray, other: np.ndarray, cause: str, tolerance: floa
 
 
 class Subject:
-    """The method is handed copies, so that one fault cannot spoil the other checks' data."""
+    """A method and its data. It predicts on copies, so one fault cannot affect other checks."""
 
     def __init__(self, method: type[Method], folder: Path) -> None:
         self.method, self.folder = method, folder
         # A method must learn from what it says it needs; without needs it may look anywhere.
-        needed = [place for need in method.needs for place in PLACES.get(need, ())]
-        self.places = list(dict.fromkeys(needed or EVERYWHERE))
+        needed = {*method.needs, *(STREAMS if "imaging" in method.needs else ())}
+        self.places = [place for place in EVERYWHERE if place in needed] or list(EVERYWHERE)
         self.data = planted(self.places, patients=240, classes=3)
         self.test = split(self.data)[2]
         self.curve: list[Mapping[str, float]] = []

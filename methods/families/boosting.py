@@ -7,25 +7,27 @@ import numpy as np
 
 from methods.contract import Context, Range
 from methods.estimator import Table, VectorMethod
-from methods.neural.settings import Allowed
+from methods.limits import Allowed
 
 REPORT_EVERY = 10
 SHARE = Allowed(0.01, 1)
-LIMITS: dict[str, Allowed | tuple[Any, ...]] = {
-    "max_rounds": Allowed(1, 100_000),
-    "patience": Allowed(1),
-    "learning_rate": Allowed(1e-6, 1),
-    "max_bin": Allowed(2, 1024),
-}
 
 
-class XGBoost(VectorMethod):
+class Booster(VectorMethod):
+    defaults = {"max_rounds": 2000, "patience": 30, "learning_rate": 0.05}
+    space = {"learning_rate": Range(0.02, 0.3, log=True)}
+    limits = {
+        "max_rounds": Allowed(1, 100_000),
+        "patience": Allowed(1),
+        "learning_rate": Allowed(1e-6, 1),
+        "max_bin": Allowed(2, 1024),
+    }
+
+
+class XGBoost(Booster):
     citation = "Chen and Guestrin, KDD 2016"
     model_file = "booster.ubj"
     defaults = {
-        "max_rounds": 2000,
-        "patience": 30,
-        "learning_rate": 0.05,
         "max_depth": 4,
         "min_child_weight": 1.0,
         "subsample": 0.8,
@@ -33,15 +35,14 @@ class XGBoost(VectorMethod):
         "reg_lambda": 5.0,
         "max_bin": 64,
     }
-    space = {
-        "learning_rate": Range(0.02, 0.3, log=True),
+    space = Booster.space | {
         "max_depth": Range(2, 8),
         "min_child_weight": Range(0.3, 20.0, log=True),
         "subsample": Range(0.5, 1.0),
         "colsample_bytree": Range(0.2, 1.0),
         "reg_lambda": Range(0.1, 50.0, log=True),
     }
-    limits = LIMITS | {
+    limits = {
         "max_depth": Allowed(1, 64),
         "min_child_weight": Allowed(0.0),
         "subsample": SHARE,
@@ -87,13 +88,10 @@ class XGBoost(VectorMethod):
         self.booster = xgboost.Booster({"nthread": 1}, model_file=path)
 
 
-class LightGBM(VectorMethod):
+class LightGBM(Booster):
     citation = "Ke et al., NeurIPS 2017"
     model_file = "booster.txt"
     defaults = {
-        "max_rounds": 2000,
-        "patience": 30,
-        "learning_rate": 0.05,
         "num_leaves": 12,
         "min_data_in_leaf": 10,
         "bagging_fraction": 0.8,
@@ -101,15 +99,14 @@ class LightGBM(VectorMethod):
         "lambda_l2": 5.0,
         "max_bin": 63,
     }
-    space = {
-        "learning_rate": Range(0.02, 0.3, log=True),
+    space = Booster.space | {
         "num_leaves": Range(4, 64, log=True),
         "min_data_in_leaf": Range(3, 60, log=True),
         "bagging_fraction": Range(0.5, 1.0),
         "feature_fraction": Range(0.2, 1.0),
         "lambda_l2": Range(0.1, 50.0, log=True),
     }
-    limits = LIMITS | {
+    limits = {
         "num_leaves": Allowed(2, 4096),
         "min_data_in_leaf": Allowed(1),
         "bagging_fraction": SHARE,

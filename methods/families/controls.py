@@ -1,4 +1,4 @@
-"""Methods that see little on purpose, to show how much of a score comes for free."""
+"""Controls: methods with restricted inputs, which show what those inputs alone can score."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from safetensors.numpy import load_file, save_file
 
 from methods.contract import Method
 from methods.estimator import Logistic
-from methods.storage.estimators import reading
+from methods.storage.arrays import reading
 from methods.vectors import LastVisitVector, ScheduleVector
 from protocols.patients import Labelled, Patients
 

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from methods.contract import Method, Range
 from methods.estimator import EstimatorMethod, Logistic
 from methods.families.boosting import LightGBM, XGBoost
-from methods.neural.settings import Allowed
+from methods.limits import Allowed
 from methods.vector_networks import MLP, FTTransformer
 from methods.vectors import GridVector, Vector
 

@@ -28,8 +28,8 @@ def mixed_precision(
 class Stem(nn.Conv3d):
     """The 7x7x7 convolution of stride 2 over one channel, with its output laid out channels last.
 
-    Matrix units idle on one channel. So blocks of 2x2x8 voxels become 32 channels, of the scan and
-    of the kernel alike, and a 4x4x1 convolution over them forms the same sums.
+    Matrix units are underused on one channel. So blocks of 2x2x8 voxels become 32 channels, of the
+    scan and of the kernel alike, and a 4x4x1 convolution over them forms the same sums.
     """
 
     def __init__(self, outputs: int) -> None:

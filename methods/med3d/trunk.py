@@ -46,6 +46,10 @@ class Med3D(nn.Module):
 
     The weights were trained in the `dilated` geometry. `strided` takes the same weights and a fifth
     of the arithmetic, and computes other features.
+
+    Args:
+        geometry: "dilated" or "strided".
+        precision: "auto" trains in bfloat16 where the hardware supports it; "float32" never does.
     """
 
     def __init__(self, geometry: str = "dilated", precision: str = "auto") -> None:
@@ -76,7 +80,7 @@ class Med3D(nn.Module):
 
 
 def load_weights(trunk: Med3D, path: Path) -> None:
-    """Load a MedicalNet checkpoint: every tensor must match, and no code in the file runs."""
+    """Load the MedicalNet checkpoint at `path` into `trunk`. No code in the file runs."""
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)["state_dict"]
         state = {name.removeprefix("module."): tensor for name, tensor in saved.items()}

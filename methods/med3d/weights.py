@@ -20,7 +20,7 @@ CHOICES = (
 
 
 def locate(setting: str = PRETRAINED) -> tuple[Path, str]:
-    """The checkpoint that `PRETRAINED` or a path names, and its SHA-256."""
+    """Return the checkpoint's path and SHA-256. `setting` is a path or `PRETRAINED`."""
     path = _download() if setting == PRETRAINED else Path(setting).expanduser()
     try:
         with path.open("rb") as file:

@@ -1,11 +1,14 @@
-"""What a network is given, cut from tensors that are already on the device."""
+"""A network's input, gathered from tensors that are already on the device."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from methods.neural.tensors import as_tensor
+from methods.storage.arrays import Arrays
 
 
 @dataclass(frozen=True)
@@ -50,21 +53,6 @@ class Scans:
     width: int
 
 
-@dataclass(frozen=True)
-class Fields:
-    """The fields of a `Batch` for many patients, before padding."""
-
-    counts: np.ndarray
-    per_visit: Mapping[str, np.ndarray]
-    per_patient: Mapping[str, np.ndarray]
-    scans: Mapping[str, Scans] = field(default_factory=dict)
-
-
-def as_tensor(values: np.ndarray, device: torch.device) -> Tensor:
-    dtype = torch.float32 if values.dtype.kind == "f" else None
-    return torch.tensor(values, dtype=dtype, device=device)
-
-
 def read_scans(store: np.ndarray, rows: np.ndarray, device: torch.device) -> Tensor:
     """Those rows of the store as (scans, 1, x, y, z), without waiting for the GPU."""
     shape = (len(rows), *store.shape[1:])
@@ -75,10 +63,24 @@ def read_scans(store: np.ndarray, rows: np.ndarray, device: torch.device) -> Ten
 
 
 class Batches:
-    """Cuts batches with one gather a field. Visits stay ragged, so padding takes no memory."""
+    """Patients' inputs on a device, from which batches are gathered. Padding takes no memory.
 
-    def __init__(self, fields: Fields, device: torch.device) -> None:
-        self.device, self.counts, self.scans = device, fields.counts, fields.scans
+    Args:
+        counts: Each patient's number of visits.
+        per_visit, per_patient: The fields of a `Batch` for all patients, without padding.
+        scans: The fields that are encoded batch by batch.
+        device: Where the tensors go.
+    """
+
+    def __init__(
+        self,
+        counts: np.ndarray,
+        per_visit: Arrays,
+        per_patient: Arrays,
+        scans: dict[str, Scans],
+        device: torch.device,
+    ) -> None:
+        self.device, self.counts, self.scans = device, counts, scans
         order = np.arange(self.counts.max(initial=1))
         first = np.cumsum(self.counts) - self.counts
         # Row 0 of every per-visit tensor is the padding.
@@ -86,18 +88,18 @@ class Batches:
         self.visits = as_tensor(self.layout, device)
         self.per_visit = {
             name: as_tensor(np.insert(values, 0, 0, axis=0), device)
-            for name, values in fields.per_visit.items()
+            for name, values in per_visit.items()
         }
-        self.per_patient = {name: as_tensor(v, device) for name, v in fields.per_patient.items()}
+        self.per_patient = {name: as_tensor(v, device) for name, v in per_patient.items()}
 
     def __len__(self) -> int:
         return len(self.counts)
 
     def cut(self, patients: Tensor) -> Batch:
-        """The patients at these positions.
+        """Return the batch of the patients at these positions.
 
-        Positions on the host give a batch as long as its longest history. Positions on a GPU give
-        one of a fixed length without a word to the host, as a CUDA graph requires.
+        Positions on the CPU give a batch padded to its longest history. Positions on a GPU give
+        one of a fixed length with no host synchronisation, as a CUDA graph requires.
         """
         longest = int(self.counts[patients.numpy()].max()) if patients.is_cpu else None
         here = patients.to(self.device, non_blocking=True)

@@ -5,17 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from methods.contract import Context, Settings
+from methods.contract import STREAMS, Context, Settings
 from methods.neural.scans.embeddings import Embedder, FoldFitted, Pretrained
 from methods.neural.settings import is_pretrained
-from methods.storage.arrays import nest, part
-from methods.storage.cache import Arrays
+from methods.storage.arrays import Arrays, nest, part
 from methods.vectors.scaling import Scaler, StaticEncoder
 from protocols.errors import InputError
 from protocols.patients import Labelled, Patients
 from protocols.streams import Stream, Volumes
-
-STREAMS = ("mri", "pet")
 
 # What a stream holds, as JSON: {"shape": [x, y, z]} or {"measures": [names]}.
 Form = dict[str, list[Any]]
@@ -29,7 +26,7 @@ def form_of(stream: Stream) -> Form:
 
 @dataclass(frozen=True)
 class Inputs:
-    """`forms` has the streams in use. Those without a scaler are encoded end to end."""
+    """The fitted preprocessing. `forms` lists the streams; one without a scaler is end to end."""
 
     scales: Scaler
     static: StaticEncoder
@@ -95,8 +92,10 @@ class Inputs:
         stream = patients.streams[name]
         if isinstance(stream, Volumes):
             embedder = self.embedders[name]
-            return embedder.of_training(stream) if training else embedder(stream)
-        # The population's median in place of a blank would look like a change.
+            if training and isinstance(embedder, FoldFitted):
+                return embedder.of_training(stream)
+            return embedder(stream)
+        # Carried forward, since imputing the median would look like a change.
         values = np.where(stream.available[:, None], stream.values, np.nan)
         return patients.carry_forward(values)[stream.available]
 

@@ -35,7 +35,7 @@ class ChangeAndTime(nn.Module):
         return self.norm(self.merge(torch.cat([states, change, self.time(years)], 1)))
 
 
-class VisitEncoder(nn.Module):
+class ModalityEncoder(nn.Module):
     """One modality, from a batch's (patients, visits, inputs) to a sequence."""
 
     def __init__(self, inputs: int, width: int, change_and_time: bool = True) -> None:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -14,24 +14,24 @@ from safetensors.numpy import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from methods.neural.batch import Batch, Batches, Fields, Scans, Sizes, as_tensor
+from methods.neural.batch import Batch, Batches, Scans, Sizes
+from methods.neural.hooks import NetworkHooks
 from methods.neural.inputs import Inputs
 from methods.neural.scans.encoders import encode, start_encoder
+from methods.neural.tensors import arrays_of, as_tensor, restore
 from methods.neural.training.seeding import seeded
 from methods.neural.training.trainer import Losses, Problem
-from methods.storage.arrays import arrays_of, nest, part, restore
-from methods.storage.cache import Arrays
+from methods.storage.arrays import Arrays, nest, part
 from protocols.patients import Labelled, Patients
 from protocols.streams import Volumes
-
-if TYPE_CHECKING:
-    from methods.neural.method import NeuralMethod
 
 PATIENTS_AT_ONCE = 256
 
 
 class Model:
-    def __init__(self, method: "NeuralMethod", inputs: Inputs, classes: int, features: int) -> None:
+    """Builds a method's network for fitted `inputs`, and batches, predicts and saves for it."""
+
+    def __init__(self, method: NetworkHooks, inputs: Inputs, classes: int, features: int) -> None:
         self.method, self.inputs = method, inputs
         self.device = torch.device(method.context.device)
         widths = {name: scaler.width for name, scaler in inputs.scalers.items()}
@@ -49,7 +49,7 @@ class Model:
         self.modules.to(self.device).eval()
 
     @classmethod
-    def start(cls, method: "NeuralMethod", train: Labelled) -> Self:
+    def start(cls, method: NetworkHooks, train: Labelled) -> Self:
         """An untrained model, with its inputs fitted."""
         streams = method.imaging(train.patients)
         method.fit_features(train)
@@ -96,10 +96,10 @@ class Model:
             "features": self.method.features(patients),
         }
         per_visit = self.inputs.per_visit(patients, training)
-        return Batches(Fields(patients.counts, per_visit, per_patient, scans), self.device)
+        return Batches(patients.counts, per_visit, per_patient, scans, self.device)
 
     def each_batch(self, patients: Patients) -> Iterator[Batch]:
-        """The patients in order, some at a time, with no gradient through their scans."""
+        """Yield the patients in order, in batches, with no gradient through their scans."""
         return self._each(self.batches(patients))
 
     def predict(self, patients: Patients) -> np.ndarray:
@@ -141,7 +141,7 @@ class Model:
         (folder / "network.json").write_text(json.dumps(layout))
 
     @classmethod
-    def load(cls, method: "NeuralMethod", folder: Path) -> Self:
+    def load(cls, method: NetworkHooks, folder: Path) -> Self:
         arrays = load_file(folder / "network.safetensors")
         layout = json.loads((folder / "network.json").read_text())
         inputs = Inputs.from_state(

@@ -1,4 +1,4 @@
-"""Working on the real entries of a padded batch only."""
+"""Packing a padded batch, so that layers run on its real entries only."""
 
 from functools import cached_property
 
@@ -11,7 +11,7 @@ MASKED = -1e9  # finite, so that a softmax over nothing is not NaN
 class Rows:
     """The entries that a mask marks, as the rows of a matrix.
 
-    On a GPU the padding stays among the rows: arithmetic is free there at these sizes, and CUDA
+    On a GPU the padding stays among the rows: extra rows cost nothing at these sizes, and CUDA
     graphs need fixed shapes. So whatever combines rows must apply the mask itself.
     """
 

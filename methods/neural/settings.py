@@ -1,13 +1,8 @@
 """The settings that all neural methods share, and the values that they may take."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
-
 from methods.contract import Settings
+from methods.limits import Allowed, Limits
 from methods.med3d.weights import PRETRAINED, RANDOM
-from protocols.errors import InputError
 
 TRAINING: Settings = {
     "max_epochs": 100,
@@ -43,27 +38,6 @@ QUICK_SCANS: Settings = {
 }
 
 
-@dataclass(frozen=True)
-class Allowed:
-    """Numbers from `low` to `high`; only whole ones if `low` is."""
-
-    low: float
-    high: float = math.inf
-
-    def __contains__(self, value: Any) -> bool:
-        kinds = (int,) if isinstance(self.low, int) else (int, float)
-        return type(value) in kinds and math.isfinite(value) and self.low <= value <= self.high
-
-    def __str__(self) -> str:
-        kind = "a whole number" if isinstance(self.low, int) else "a number"
-        top = f"to {self.high:g}" if math.isfinite(self.high) else "up"
-        return f"{kind} from {self.low:g} {top}"
-
-
-Limits = Mapping[str, Allowed | tuple[Any, ...]]
-
-SWITCH = (True, False)
-
 LIMITS: Limits = {
     "max_epochs": Allowed(1, 100_000),
     "batch_size": Allowed(1),
@@ -79,19 +53,6 @@ LIMITS: Limits = {
     "geometry": ("dilated", "strided"),
     "precision": ("auto", "float32"),
 }
-
-
-def check(method: str, settings: Settings, limits: Limits) -> None:
-    for name, allowed in limits.items():
-        if name in settings and settings[name] not in allowed:
-            wanted = allowed if isinstance(allowed, Allowed) else " or ".join(map(repr, allowed))
-            raise InputError(f"{method}.{name} is {settings[name]!r}. Set it to {wanted}.")
-
-
-def check_heads(method: str, settings: Settings) -> None:
-    width, heads = settings["width"], settings["heads"]
-    if width % heads:
-        raise InputError(f"{method}.width is {width}. Set it to a multiple of heads, {heads}.")
 
 
 def is_pretrained(settings: Settings) -> bool:

@@ -1,17 +1,41 @@
-"""A module's weights as plain arrays, which hold no code and belong to no device."""
+"""Fitted state as named arrays, which hold no code and belong to no device or library version."""
 
-import torch
-from torch import nn
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Self, get_type_hints
 
-from methods.storage.cache import Arrays
+import numpy as np
+
+from protocols.errors import InputError
+
+Arrays = dict[str, np.ndarray]
+REFIT = "To train it again, repeat its `bench run` with `--refit` and the row's name."
 
 
-def arrays_of(module: nn.Module) -> Arrays:
-    return {name: tensor.numpy(force=True).copy() for name, tensor in module.state_dict().items()}
+@dataclass(frozen=True)
+class Fitted:
+    """A dataclass of arrays and other `Fitted`, which flattens to what safetensors stores."""
 
+    def state(self, prefix: str = "") -> Arrays:
+        arrays: Arrays = {}
+        for field in fields(self):
+            value, name = getattr(self, field.name), prefix + field.name
+            if isinstance(value, Fitted):
+                arrays |= value.state(f"{name}.")
+            else:
+                arrays[name] = np.require(value, requirements="C")
+        return arrays
 
-def restore(module: nn.Module, arrays: Arrays) -> None:
-    module.load_state_dict({name: torch.tensor(values) for name, values in arrays.items()})
+    @classmethod
+    def from_state(cls, arrays: Arrays, prefix: str = "") -> Self:
+        def restore(name: str, kind: type) -> Fitted | np.ndarray:
+            if issubclass(kind, Fitted):
+                return kind.from_state(arrays, f"{prefix}{name}.")
+            return arrays[prefix + name]
+
+        return cls(**{name: restore(name, kind) for name, kind in get_type_hints(cls).items()})
 
 
 def nest(groups: dict[str, Arrays]) -> Arrays:
@@ -22,3 +46,17 @@ def part(arrays: Arrays, group: str) -> Arrays:
     """One of the groups that `nest` joined."""
     prefix = f"{group}/"
     return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn any exception raised while loading the saved model at `path` into one message."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(
+            f"{path} is damaged, or was saved by another version of its library ({reason}). {REFIT}"
+        ) from error

@@ -8,9 +8,8 @@ import numpy as np
 from filelock import FileLock
 from safetensors.numpy import load_file, save_file
 
+from methods.storage.arrays import Arrays
 from protocols.atomic import atomically
-
-Arrays = dict[str, np.ndarray]
 
 _shared_seconds = 0.0
 
@@ -35,5 +34,5 @@ def cached(folder: Path | None, key: str, compute: Callable[[], Arrays]) -> Arra
 
 
 def own_clock() -> float:
-    """A clock that stands still during shared work, so the first method is not charged for it."""
+    """Return a clock that excludes shared work, which must not count as one method's fit time."""
     return time.perf_counter() - _shared_seconds

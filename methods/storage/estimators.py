@@ -1,16 +1,20 @@
-"""Saving scikit-learn estimators so that loading a stranger's file runs none of their code."""
+"""Saving and loading scikit-learn estimators. Loading runs no code from the file."""
 
+import json
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-from zipfile import ZIP_DEFLATED
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
+from safetensors.numpy import load_file, save_file
 
+from methods.storage.arrays import REFIT, reading
+from methods.storage.plain import PLAIN_FILES, as_plain, check_nodes
 from protocols.errors import InputError
 
 TREE = "sklearn.tree._tree.Tree"
@@ -40,39 +44,75 @@ TRUSTED = (
     HISTOGRAM_TREE,
     *(f"{module}.{name}" for module, names in _TRUSTED.items() for name in names.split()),
 )
+PUBLIC_NAMES = {
+    "left_child": "children_left",
+    "right_child": "children_right",
+    "values": "value",
+    "_n_support": "n_support_",
+}
 
 
 def save_estimator(estimator: Any, path: Path) -> None:
-    _skops().dump(estimator, path, compression=ZIP_DEFLATED, compresslevel=1)
+    """Save as plain arrays beside `path` where `as_plain` can, and otherwise as skops at `path`."""
+    plain = as_plain(estimator)
+    if plain is None:
+        _skops().dump(estimator, path, compression=ZIP_DEFLATED, compresslevel=1)
+    else:
+        save_file(plain.state(), path.with_name(PLAIN_FILES[type(plain)]))
 
 
 def load_estimator(path: Path, trusted: Sequence[str | type] = ()) -> Any:
-    """`trusted` adds classes or dotted names, which come from a method's code, never the file."""
-    skops = _skops()
+    """Load what `save_estimator` wrote, as an object with `predict_proba`.
+
+    Args:
+        path: As given to `save_estimator`.
+        trusted: Further classes or dotted names that a skops file may hold.
+    """
+    for kind, name in PLAIN_FILES.items():
+        if (file := path.with_name(name)).exists():
+            with reading(file):
+                return kind.from_state(load_file(file))
+    # Format 1 saved every estimator with skops.
+    with reading(path), ZipFile(path) as archive:
+        plain = as_plain(_attributes(json.loads(archive.read("schema.json")), archive))
+        return plain or _load_skops(path, trusted)
+
+
+def _load_skops(path: Path, trusted: Sequence[str | type]) -> Any:
     allowed = {*TRUSTED, *(kind if isinstance(kind, str) else _name(kind) for kind in trusted)}
-    with reading(path):
-        if unknown := sorted(set(skops.get_untrusted_types(file=path)) - allowed):
-            raise InputError(
-                f"{path} was not loaded: it holds {', '.join(unknown)}, which could run code. "
-                "If your own method put that there, list it in the method's `trusted`."
-            )
-        estimator = skops.load(path, trusted=sorted(allowed))
-        _check_trees(estimator, features=0, visited=set())
+    if unknown := sorted(set(_skops().get_untrusted_types(file=path)) - allowed):
+        raise InputError(
+            f"{path} was not loaded: it holds {', '.join(unknown)}, which could run code. "
+            "If your own method put that there, list it in the method's `trusted`. "
+            f"Otherwise its library may have changed since it was saved. {REFIT}"
+        )
+    estimator = _skops().load(path, trusted=sorted(allowed))
+    _check_trees(estimator, features=0, visited=set())
+    # An estimator from another version of scikit-learn may load, and fail only when it predicts.
+    if features := getattr(estimator, "n_features_in_", 0):
+        estimator.predict_proba(np.zeros((1, features)))
     return estimator
 
 
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn whatever a library raises over a saved model into one message."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        reason = str(error).partition("\n")[0]
-        raise InputError(
-            f"{path} is damaged or not a saved model ({reason}). Fetch or train it again."
-        ) from error
+def _attributes(node: Any, archive: ZipFile) -> Any:
+    """Read a skops node as bare attributes, under their public names. No saved class is built."""
+    content = node.get("content")
+    match node["__loader__"]:
+        case "JsonNode":
+            return json.loads(content)
+        case "NdArrayNode" if "file" in node:
+            return np.load(BytesIO(archive.read(node["file"])))
+        case "ListNode":
+            return [_attributes(item, archive) for item in content]
+        case "ObjectNode" | "TreeNode" if content and content["__loader__"] == "DictNode":
+            found = {k: _attributes(v, archive) for k, v in content["content"].items()}
+            if node["__loader__"] == "TreeNode":
+                found |= {name: found["nodes"][name] for name in found["nodes"].dtype.names}
+            public = {PUBLIC_NAMES[k]: v for k, v in found.items() if k in PUBLIC_NAMES}
+            stand_in = type(node["__class__"], (), {"__module__": node["__module__"]})()
+            vars(stand_in).update(found | public)
+            return stand_in
+    return None
 
 
 def _name(kind: type) -> str:
@@ -103,11 +143,11 @@ def _check_trees(value: Any, features: int, visited: set[int]) -> None:
     kind = _name(type(value))
     if kind == TREE:
         left, right = value.children_left, value.children_right
-        _check_nodes(left != -1, left, right, value.feature, features)
+        check_nodes(left != -1, left, right, value.feature, features)
     elif kind == HISTOGRAM_TREE:
         nodes = value.nodes
         splits = nodes["is_leaf"] == 0
-        _check_nodes(splits, nodes["left"], nodes["right"], nodes["feature_idx"], features)
+        check_nodes(splits, nodes["left"], nodes["right"], nodes["feature_idx"], features)
     elif isinstance(value, dict | list | tuple):
         for part in value.values() if isinstance(value, dict) else value:
             _check_trees(part, features, visited)
@@ -116,12 +156,3 @@ def _check_trees(value: Any, features: int, visited: set[int]) -> None:
             _check_trees(part, features, visited)
     elif hasattr(value, "__dict__") and not callable(value):
         _check_trees(vars(value), vars(value).get("n_features_in_", features), visited)
-
-
-def _check_nodes(
-    splits: np.ndarray, left: np.ndarray, right: np.ndarray, feature: np.ndarray, features: int
-) -> None:
-    children, used = np.stack([left, right])[:, splits], feature[splits]
-    descends = (children > np.flatnonzero(splits)) & (children < len(splits))
-    if not (len(splits) and descends.all() and ((used >= 0) & (used < features)).all()):
-        raise ValueError("a tree points outside itself")

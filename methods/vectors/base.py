@@ -1,3 +1,5 @@
+"""The base class of patient vectors."""
+
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Self
@@ -5,8 +7,7 @@ from typing import Self
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from methods.storage.estimators import reading
-from methods.vectors.scaling import Fitted
+from methods.storage.arrays import Fitted, reading
 from protocols.patients import Patients
 
 FILE = "vector.safetensors"

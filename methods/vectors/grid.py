@@ -1,3 +1,5 @@
+"""The visit grid: every visit's scales side by side."""
+
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self

@@ -1,9 +1,12 @@
+"""The history summary: statistics of each input over a patient's visits."""
+
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from methods.contract import STREAMS
 from methods.vectors.base import Vector
 from methods.vectors.minimal import SCHEDULE_WIDTH, schedule
 from methods.vectors.scaling import Scaler, StaticEncoder
@@ -15,7 +18,7 @@ from protocols.patients import Patients
 SLOPE_SHRINKAGE = 0.5
 
 
-class Summary(NamedTuple):
+class SeriesStatistics(NamedTuple):
     """Statistics (patients, series), NaN where nothing was measured. Times are in years."""
 
     last: np.ndarray
@@ -36,12 +39,12 @@ class Column(NamedTuple):
 
     source: str  # scales, mri, pet, schedule or static
     series: int
-    statistic: str  # a field of `Summary`, or the source again
+    statistic: str  # a field of `SeriesStatistics`, or the source again
 
 
 @dataclass(frozen=True)
 class HistoryVector(Vector):
-    """`summarise` of every scale and imaging number, then the schedule and static columns."""
+    """Statistics of each scale and imaging number over time, the schedule, and static columns."""
 
     mri: ScanSummary
     pet: ScanSummary
@@ -50,29 +53,35 @@ class HistoryVector(Vector):
 
     @classmethod
     def fit(cls, patients: Patients, cache: Path | None = None) -> Self:
-        mri, pet = (ScanSummary.fit(s, patients, cache) for s in (patients.mri, patients.pet))
-        scaler = Scaler.fit(_history(patients, mri, pet, cache))
-        return cls(mri, pet, scaler, StaticEncoder.fit(patients.static))
+        scans = {
+            name: ScanSummary.fit(patients.streams.get(name), patients, cache) for name in STREAMS
+        }
+        scaler = Scaler.fit(_history(patients, scans, cache))
+        return cls(**scans, scaler=scaler, static=StaticEncoder.fit(patients.static))
+
+    @property
+    def scans(self) -> dict[str, ScanSummary]:
+        return {"mri": self.mri, "pet": self.pet}
 
     def __call__(self, patients: Patients, cache: Path | None = None) -> np.ndarray:
-        history = _history(patients, self.mri, self.pet, cache)
+        history = _history(patients, self.scans, cache)
         return np.hstack([self.scaler(history), self.static(patients.static)])
 
     def columns(self) -> list[Column]:
-        series = (self.scaler.width - SCHEDULE_WIDTH) // len(Summary._fields)
-        imaging = {"mri": self.mri.width, "pet": self.pet.width}
+        series = (self.scaler.width - SCHEDULE_WIDTH) // len(SeriesStatistics._fields)
+        imaging = {name: scan.width for name, scan in self.scans.items()}
         measured = {"scales": series - sum(imaging.values())} | imaging
         others = {"schedule": SCHEDULE_WIDTH, "static": self.static.width}
         return [
             Column(source, number, statistic)
-            for statistic in Summary._fields
+            for statistic in SeriesStatistics._fields
             for source, width in measured.items()
             for number in range(width)
         ] + [Column(source, n, source) for source, width in others.items() for n in range(width)]
 
 
-def summarise(patients: Patients, values: np.ndarray) -> Summary:
-    """`values` is (visits, series), with NaN where missing."""
+def summarise(patients: Patients, values: np.ndarray) -> SeriesStatistics:
+    """Summarise each patient's series. `values` is (visits, series), with NaN where missing."""
     owner, starts = patients.owner, patients.first
     seen = ~np.isnan(values)
     before_end = (patients.months[patients.last][owner] - patients.months) / 12
@@ -95,7 +104,7 @@ def summarise(patients: Patients, values: np.ndarray) -> Summary:
     # From the first value and not the mean, whose rounding would give a flat series a slope.
     slope = total(time * (values - first[owner])) / (total(time**2) + SLOPE_SHRINKAGE)
     slope[np.isnan(count)] = np.nan
-    return Summary(
+    return SeriesStatistics(
         last=last,
         first=first,
         lowest=lowest,
@@ -110,9 +119,7 @@ def summarise(patients: Patients, values: np.ndarray) -> Summary:
     )
 
 
-def _history(
-    patients: Patients, mri: ScanSummary, pet: ScanSummary, cache: Path | None
-) -> np.ndarray:
-    imaging = mri(patients.mri, patients, cache), pet(patients.pet, patients, cache)
+def _history(patients: Patients, scans: dict[str, ScanSummary], cache: Path | None) -> np.ndarray:
+    imaging = [scan(patients.streams.get(name), patients, cache) for name, scan in scans.items()]
     statistics = summarise(patients, np.hstack([patients.scales.values, *imaging]))
     return np.hstack([*statistics, schedule(patients)])

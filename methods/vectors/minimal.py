@@ -1,4 +1,4 @@
-"""The vectors of the controls, which see little on purpose."""
+"""The vectors of the controls."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from methods.contract import STREAMS
 from methods.vectors.base import Vector
 from methods.vectors.scaling import Scaler, StaticEncoder
 from protocols.patients import Patients
@@ -49,7 +50,7 @@ def schedule(patients: Patients) -> np.ndarray:
     previous = months[np.maximum(patients.last - 1, patients.first)]
     mean_gap = (end - months[patients.first]) / np.maximum(counts - 1, 1)
     columns = [counts, end, mean_gap, end - previous]
-    for stream in (patients.mri, patients.pet):
+    for stream in map(patients.streams.get, STREAMS):
         scanned = stream.available if stream else np.zeros(len(months), bool)
         scans = patients.count(scanned)
         latest = np.fmax.reduceat(np.where(scanned, months, np.nan), patients.first)

@@ -1,37 +1,13 @@
 """Imputers and encoders, fitted on training patients, whose whole state is plain arrays."""
 
-from dataclasses import dataclass, fields
-from typing import Self, get_type_hints
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from methods.storage.cache import Arrays
+from methods.storage.arrays import Fitted
 from protocols.hashing import derive_seed
 from protocols.streams import Columns
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """A dataclass of arrays and other `Fitted`, which flattens to what safetensors stores."""
-
-    def state(self, prefix: str = "") -> Arrays:
-        arrays: Arrays = {}
-        for field in fields(self):
-            value, name = getattr(self, field.name), prefix + field.name
-            if isinstance(value, Fitted):
-                arrays |= value.state(f"{name}.")
-            else:
-                arrays[name] = np.require(value, requirements="C")
-        return arrays
-
-    @classmethod
-    def from_state(cls, arrays: Arrays, prefix: str = "") -> Self:
-        def restore(name: str, kind: type) -> Fitted | np.ndarray:
-            if issubclass(kind, Fitted):
-                return kind.from_state(arrays, f"{prefix}{name}.")
-            return arrays[prefix + name]
-
-        return cls(**{name: restore(name, kind) for name, kind in get_type_hints(cls).items()})
 
 
 @dataclass(frozen=True)

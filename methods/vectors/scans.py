@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from methods.storage.cache import Arrays, cached
-from methods.vectors.scaling import Fitted
+from methods.storage.arrays import Arrays, Fitted
+from methods.storage.cache import cached
 from protocols.code import code_fingerprint
 from protocols.hashing import fingerprint
 from protocols.patients import Patients
@@ -106,11 +106,11 @@ def _pooling(voxels: int, blocks: int) -> np.ndarray:
 
 
 def _progression(blocks: np.ndarray, owner: np.ndarray, months: np.ndarray) -> np.ndarray:
-    """The direction that best tells how much time lies between two scans of one patient.
+    """Regress time on the scans within patients, and return the weights.
 
-    Anatomy differs between people far more than disease changes it, so it fills the principal
-    components. Within a patient it cancels, and the regression discounts what merely fluctuates,
-    such as head position. No label is used, so training scans score like any others.
+    Anatomy varies more between people than disease changes it, so it dominates the principal
+    components. Within a patient it cancels, and the regression discounts noise such as head
+    position. No label is used, so training scans need no cross-fitting.
     """
     _, starts, counts = np.unique(owner, return_index=True, return_counts=True)
     if counts.max() == 1:

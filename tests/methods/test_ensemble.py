@@ -9,7 +9,7 @@ from methods.contract import Context
 from methods.families.history import ordinal
 from methods.families.history.beliefs import MAX_COLUMNS, beliefs
 from methods.families.history.ensemble import EXPECTED_WEIGHTS, HistoryEnsemble, mixture_weights
-from methods.families.history.ordinal import OrdinalModel, Prior, class_probabilities
+from methods.families.history.ordinal import OrdinalModel, WeightPrior, class_probabilities
 from methods.planted import planted, split
 from methods.vectors import HistoryVector
 from protocols.metrics import score
@@ -18,7 +18,7 @@ from tests.methods.apart import apart
 
 
 def flat(columns):
-    return Prior(np.ones(columns), [], firmness=5)
+    return WeightPrior(np.ones(columns), [], firmness=5)
 
 
 def test_steps_multiply_into_class_probabilities():
@@ -50,7 +50,7 @@ def test_a_group_of_noise_is_shrunk_away():
     rng = np.random.default_rng(0)
     rows, noise = rng.normal(size=(300, 65)), np.arange(65) >= 5
     labels = (rng.random(300) < expit(rows[:, ~noise].sum(axis=1))).astype(int)
-    grouped = Prior(np.ones(65), [noise.astype(int)], firmness=1)
+    grouped = WeightPrior(np.ones(65), [noise.astype(int)], firmness=1)
     stray = [
         np.linalg.norm(OrdinalModel.fit(rows, labels, 2, prior).weights[:, noise])
         for prior in (grouped, flat(65))

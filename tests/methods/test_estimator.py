@@ -3,6 +3,7 @@ import zipfile
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
@@ -121,9 +122,19 @@ def test_a_file_edited_to_name_another_class_is_refused_before_it_is_built(tmp_p
     ("field", "value"), [("children_left", 10**6), ("children_right", 0), ("feature", 10**6)]
 )
 def test_a_forest_with_a_stray_index_is_refused(field, value, tmp_path):
-    method = saved(tmp_path, RandomForestClassifier(2))
-    getattr(method.model[1].tree_, field)[0] = value
+    method = saved(tmp_path, make_pipeline(RandomForestClassifier(2)))
+    getattr(method.model[0][1].tree_, field)[0] = value
     method.save(tmp_path)
+    with pytest.raises(InputError, match="points outside"):
+        method.load(tmp_path)
+
+
+@pytest.mark.parametrize(("field", "value"), [("left", 10**6), ("right", 0), ("feature", 10**6)])
+def test_a_plain_forest_with_a_stray_index_is_refused(field, value, tmp_path):
+    method = saved(tmp_path, RandomForestClassifier(2))
+    arrays = load_file(path := tmp_path / "forest.safetensors")
+    arrays[field][0] = value
+    save_file(arrays, path)
     with pytest.raises(InputError, match="points outside"):
         method.load(tmp_path)
 

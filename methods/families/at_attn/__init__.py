@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from methods.contract import Range, Settings
+from methods.contract import Range
 from methods.families.at_attn.shuffle import shuffle_times
-from methods.neural.sequences import SequenceMethod
-from methods.neural.settings import SWITCH, Allowed, check_heads
+from methods.families.sequences import SequenceMethod
+from methods.limits import SWITCH, Allowed
 from protocols.patients import Patients
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 class _Variant(SequenceMethod):
     group = "ablations"
+    multiples = {"width": "heads"}
     defaults = {
         "heads": 4,
         "time_bias": "penalty",
@@ -38,11 +39,6 @@ class _Variant(SequenceMethod):
         **dict.fromkeys(["learn_tau", "shuffle_time", "gate", "shortcut", "symmetric"], SWITCH),
     }
 
-    def prepare(self, patients: Patients) -> Settings:
-        facts = super().prepare(patients)
-        check_heads(self.name, self.settings)
-        return facts
-
     def build(self, sizes: Sizes) -> nn.Module:
         from methods.families.at_attn.network import Network
 
@@ -56,11 +52,6 @@ class _WithMri(_Variant):
     needs = ("scales", "mri")
     streams = ("mri",)
     space = SequenceMethod.space | {"tau_years": Range(0.5, 12.0, log=True)}
-    explains: ClassVar[bool] = False
-
-    def explain(self, patients: Patients) -> dict[str, np.ndarray]:
-        network = cast("Network", self.model.network)
-        return self.model.per_visit(patients, network.explain) if self.explains else {}
 
 
 class ATAttn(_WithMri):
@@ -68,7 +59,9 @@ class ATAttn(_WithMri):
 
     name = "at_attn"
     group = "attention"
-    explains = True
+
+    def explain(self, patients: Patients) -> dict[str, np.ndarray]:
+        return self.model.per_visit(patients, cast("Network", self.model.network).explain)
 
 
 class Symmetric(ATAttn):
@@ -82,6 +75,7 @@ class NoTimeBias(_WithMri):
     """AT-Attn whose attention ignores the time between visits."""
 
     name = "at_attn_no_time_bias"
+    ablation_of = ATAttn.name
     defaults = {"time_bias": "none"}
     space = SequenceMethod.space
 
@@ -90,6 +84,7 @@ class FixedTau(_WithMri):
     """AT-Attn whose time scale stays at its starting value."""
 
     name = "at_attn_fixed_tau"
+    ablation_of = ATAttn.name
     defaults = {"learn_tau": False}
 
 
@@ -97,6 +92,7 @@ class DecayBias(_WithMri):
     """AT-Attn with a bonus for near visits in place of the penalty on distant ones."""
 
     name = "at_attn_decay_bias"
+    ablation_of = ATAttn.name
     defaults = {"time_bias": "decay"}
 
 
@@ -104,6 +100,7 @@ class ShuffledTime(_WithMri):
     """AT-Attn with each patient's visit times shuffled."""
 
     name = "at_attn_shuffled_time"
+    ablation_of = ATAttn.name
     defaults = {"shuffle_time": True}
 
 
@@ -111,6 +108,7 @@ class NoChangeTime(_WithMri):
     """AT-Attn without the Change-and-Time encoders."""
 
     name = "at_attn_no_change_time"
+    ablation_of = ATAttn.name
     defaults = {"change_and_time": False}
 
 
@@ -118,6 +116,7 @@ class NoShortcut(_WithMri):
     """AT-Attn whose classifier gets only the fused and static vectors."""
 
     name = "at_attn_no_shortcut"
+    ablation_of = ATAttn.name
     defaults = {"shortcut": False}
 
 
@@ -125,6 +124,7 @@ class NoGate(_WithMri):
     """AT-Attn with a sum in place of the gate."""
 
     name = "at_attn_no_gate"
+    ablation_of = ATAttn.name
     defaults = {"gate": False}
 
 
@@ -132,6 +132,7 @@ class NoStatic(_WithMri):
     """AT-Attn without the static columns."""
 
     name = "at_attn_no_static"
+    ablation_of = ATAttn.name
     defaults = {"static": False}
 
 
@@ -139,6 +140,7 @@ class ClinicalOnly(_Variant):
     """AT-Attn with every scan masked; it needs no imaging."""
 
     name = "at_attn_clinical_only"
+    ablation_of = ATAttn.name
     needs = ("scales",)
 
 

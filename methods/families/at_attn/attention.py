@@ -71,7 +71,7 @@ class CrossAttention(nn.Module):
 
 
 class Gate(nn.Module):
-    """Equations 10 and 11: how much of its own evidence each visit keeps."""
+    """Equations 10 and 11: a learned mix of each visit's state and its attended version."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from methods.contract import Settings
 from methods.families.at_attn.attention import Refinement
 from methods.neural.batch import Batch, Sizes
-from methods.neural.layers import AttentionPool, Classifier, VisitEncoder
+from methods.neural.layers import AttentionPool, Classifier, ModalityEncoder
 from methods.neural.packing import Visits
 
 
@@ -19,11 +19,11 @@ class Network(nn.Module):
     def __init__(self, sizes: Sizes, settings: Settings) -> None:
         super().__init__()
         self.width = width = settings["width"]
-        self.scales = VisitEncoder(sizes.scales, width, settings["change_and_time"])
-        self.mri: VisitEncoder | None = None
+        self.scales = ModalityEncoder(sizes.scales, width, settings["change_and_time"])
+        self.mri: ModalityEncoder | None = None
         self.refine_mri: Refinement | None = None
         if sizes.mri:
-            self.mri = VisitEncoder(sizes.mri, width, settings["change_and_time"])
+            self.mri = ModalityEncoder(sizes.mri, width, settings["change_and_time"])
             self.refine_mri = Refinement(settings)
         self.refine_scales = Refinement(settings) if settings["symmetric"] else None
 

@@ -22,7 +22,7 @@ class Dynamics(nn.Module):
         nn.init.zeros_(self.rate.bias)
 
     def forward(self, latents: Tensor, years: Tensor) -> Tensor:
-        # Decades keep a long follow-up from saturating the tanh.
+        # Time is in decades, so that a long follow-up does not saturate the tanh.
         return self.rate(self.hidden(torch.cat([latents, years / 10], 1)).tanh())
 
 
@@ -61,7 +61,7 @@ class Alignment(nn.Module):
         carried = flow(self.field, latents.index_select(0, starts), times[starts], ends, self.steps)
         on_grid, at_next_visit = carried.split([len(source), len(earlier)])
 
-        # Against a target that could move, equal latents for everyone would be the best answer.
+        # The target is detached, or the loss could be minimised by collapsing all latents.
         errors = (at_next_visit - latents.detach()[earlier + 1]).square()
         shape = (len(visits.mask), serves.shape[1])
         aligned = _mean_by_point(on_grid, visits.patient[source], point, shape)

@@ -1,4 +1,4 @@
-"""What the family's methods share. Torch is imported only when one of them works."""
+"""The base classes of CASCADE-Net and its baselines, which import torch only to fit or load."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
-from methods.contract import Range, Settings
+from methods.contract import STREAMS, Range, Settings
+from methods.limits import SWITCH, Allowed
 from methods.neural.method import NeuralMethod
-from methods.neural.settings import SWITCH, Allowed
 from protocols.errors import InputError
 from protocols.patients import Patients
 
@@ -26,7 +26,7 @@ class OnVisitEncoder(NeuralMethod):
     group = "cascade"
     citation = "Ocen et al., Journal of Intelligent Learning Systems and Applications 2025"
     needs: ClassVar[tuple[str, ...]] = ("imaging",)
-    streams = ("mri", "pet")
+    streams = STREAMS
     defaults = {
         "width": 128,
         "dropout": 0.1,
@@ -70,7 +70,7 @@ class OnVisitEncoder(NeuralMethod):
         return self.network_type()(encoder, sizes.classes, self.settings)
 
 
-class Aligned(OnVisitEncoder):
+class OdeMethod(OnVisitEncoder):
     """A network with the Neural ODE alignment, and so with losses of its own."""
 
     defaults = {"grid_months": 6.0, "ode_steps": 4, "reconstruction_weight": 0.1}

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from methods.contract import STREAMS
 from methods.families.cascade.series import Series
 from methods.neural.batch import Batch, Sizes
 from methods.neural.scans.encoders import Centred
@@ -50,7 +51,7 @@ class VisitEncoder(nn.Module):
     ) -> None:
         super().__init__()
         self.mapped = sorted(mapped)
-        inputs = {name: getattr(sizes, name) for name in ("mri", "pet") if name not in mapped}
+        inputs = {name: getattr(sizes, name) for name in STREAMS if name not in mapped}
         inputs["clinical"] = (sizes.scales + sizes.static) * clinical
         self.branches = nn.ModuleDict({k: nn.Linear(n, width) for k, n in inputs.items() if n})
         if mapped:

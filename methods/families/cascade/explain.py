@@ -12,7 +12,7 @@ from methods.families.cascade.network import CascadeNet
 from methods.neural.batch import Batch, read_scans
 from methods.neural.model import Model
 from methods.neural.scans.encoders import VOXELS_A_READ
-from methods.storage.cache import Arrays
+from methods.storage.arrays import Arrays
 from protocols.patients import Patients
 from protocols.streams import Volumes
 
@@ -29,7 +29,7 @@ def explain(model: Model, patients: Patients, brain_maps: bool) -> Arrays:
     streams = model.inputs.streams_of(patients) if brain_maps else {}
     volumes = {name: stream for name, stream in streams.items() if isinstance(stream, Volumes)}
     batches = [_attend(network, batch, list(volumes)) for batch in model.each_batch(patients)]
-    attention, called, slopes = zip(*batches, strict=True)
+    attention, predicted, slopes = zip(*batches, strict=True)
 
     points = max(part.shape[1] for part in attention)
     padded = [F.pad(part, (0, points - part.shape[1]), value=math.nan) for part in attention]
@@ -37,7 +37,7 @@ def explain(model: Model, patients: Patients, brain_maps: bool) -> Arrays:
         "grid_attention": torch.cat(padded).numpy(force=True),
         "grid_months": np.arange(points) * float(network.alignment.grid_months),
     }
-    classes = torch.cat(called).numpy(force=True)[patients.owner]
+    classes = torch.cat(predicted).numpy(force=True)[patients.owner]
     for name, stream in volumes.items():
         slope = torch.cat([part[name] for part in slopes])
         arrays |= _brain_maps(model, name, stream, slope, classes, patients)
@@ -66,7 +66,7 @@ def _attend(
 def _brain_maps(
     model: Model, name: str, stream: Volumes, slope: Tensor, classes: np.ndarray, patients: Patients
 ) -> Arrays:
-    """Carry `slope` (visits, embedding) back to the brain's voxels, and average its size."""
+    """Backpropagate `slope` (visits, embedding) to the voxels, and average its magnitude."""
     near = np.abs(patients.months[:, None] - MAP_MONTHS) < WITHIN_MONTHS
     visits, times = np.nonzero(near & stream.available[:, None])
     if not len(visits):

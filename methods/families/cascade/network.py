@@ -63,7 +63,7 @@ class CascadeNet(AlignedNet):
         latents, parts = self.align(batch)
         logits, attention = self.predictor(latents)
         parts["task"] = F.cross_entropy(logits, labels)
-        # Drawn in every variant, so that all of them go on to the same batches and dropout.
+        # Drawn in every variant, so that all of them get the same random numbers afterwards.
         noise = self.settings["sigma"] * torch.randn_like(attention.values)
         if self.settings["beta"] and self.settings["penalty"] == "l1":
             parts["l1"] = attention.mean().mean()

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from methods.contract import Context, Range
-from methods.neural.sequences import SequenceMethod
-from methods.neural.settings import Allowed
+from methods.families.sequences import SequenceMethod
+from methods.limits import Allowed
 from protocols.patients import Labelled, Patients
 
 if TYPE_CHECKING:
@@ -50,8 +50,8 @@ class ScaleOnly(SequenceMethod):
 class LateFusion(ImageOnly):
     """The mean of an MRI network's and a scale network's probabilities.
 
-    The scale network is fitted first and stops on its own, or it would overfit while the mean is
-    still too timid. Its probabilities reach the MRI network's batches as `features`.
+    The scale network is fitted first, with its own early stopping: stopped by the mean's loss, it
+    would overfit. Its probabilities reach the MRI network's batches as `features`.
     """
 
     name = "late_fusion"
@@ -111,7 +111,7 @@ class ConcatModdrop(ConcatFusion):
 
 
 class GatedFusion(_Fusion):
-    """A gate between pooled MRI and pooled scales that knows how many scans are missing."""
+    """A gate between pooled MRI and pooled scales, given the share of visits with a scan."""
 
     name = "gated_fusion"
 

@@ -1,22 +1,22 @@
-"""Networks that pool each modality on its own and meet only afterwards."""
+"""Networks that pool each modality separately, then fuse the pooled vectors."""
 
 import torch
 from torch import Tensor, nn
 
 from methods.contract import Settings
 from methods.neural.batch import Batch, Sizes
-from methods.neural.layers import AttentionPool, Classifier, VisitEncoder, mlp
+from methods.neural.layers import AttentionPool, Classifier, ModalityEncoder, mlp
 from methods.neural.packing import Visits
 
 
-class Summary(nn.Module):
+class PooledModality(nn.Module):
     """A batch's `scales` or `mri` to (patients, width); zero for a patient without any."""
 
     def __init__(self, modality: str, sizes: Sizes, settings: Settings) -> None:
         super().__init__()
         self.modality, self.width, inputs = modality, settings["width"], getattr(sizes, modality)
         self.encoder = (
-            VisitEncoder(inputs, self.width, settings["change_and_time"]) if inputs else None
+            ModalityEncoder(inputs, self.width, settings["change_and_time"]) if inputs else None
         )
         self.pool = AttentionPool(self.width)
 
@@ -35,7 +35,7 @@ def _classifier(vectors: int, sizes: Sizes, settings: Settings) -> Classifier:
 class Single(nn.Module):
     def __init__(self, modality: str, sizes: Sizes, settings: Settings) -> None:
         super().__init__()
-        self.summary = Summary(modality, sizes, settings)
+        self.summary = PooledModality(modality, sizes, settings)
         self.classifier = _classifier(1, sizes, settings)
 
     def forward(self, batch: Batch) -> Tensor:
@@ -47,7 +47,10 @@ class Concat(nn.Module):
 
     def __init__(self, sizes: Sizes, settings: Settings) -> None:
         super().__init__()
-        self.scales, self.mri = Summary("scales", sizes, settings), Summary("mri", sizes, settings)
+        self.scales, self.mri = (
+            PooledModality("scales", sizes, settings),
+            PooledModality("mri", sizes, settings),
+        )
         self.classifier = _classifier(2, sizes, settings)
         self.modality_dropout = settings.get("modality_dropout", 0)
 
@@ -61,12 +64,15 @@ class Concat(nn.Module):
 
 
 class Gated(nn.Module):
-    """A gate for each feature, which knows the share of visits scanned and is shut at none."""
+    """A gate for each feature, given the share of visits scanned. It is zero without a scan."""
 
     def __init__(self, sizes: Sizes, settings: Settings) -> None:
         super().__init__()
         width = settings["width"]
-        self.scales, self.mri = Summary("scales", sizes, settings), Summary("mri", sizes, settings)
+        self.scales, self.mri = (
+            PooledModality("scales", sizes, settings),
+            PooledModality("mri", sizes, settings),
+        )
         self.gate = mlp(2 * width + 1, width // 2, width)
         self.classifier = _classifier(1, sizes, settings)
 

@@ -1,13 +1,13 @@
-"""What the ensemble expects of the history summary before it has seen a label."""
+"""The ensemble's prior variances for the columns of the history summary."""
 
 import numpy as np
 
-from methods.families.history.ordinal import Prior
+from methods.families.history.ordinal import WeightPrior
 from methods.vectors import HistoryVector
 from methods.vectors.history import Column
 from methods.vectors.scans import COMPONENTS
 
-# Where a patient stands now says most, then how fast they move; when an extreme fell says little.
+# Relative prior variances: highest for the current level, then change, then the timing of extremes.
 STATISTICS = {
     "last": 4,
     "trend": 4,
@@ -30,24 +30,24 @@ MAX_COLUMNS = 400
 
 def beliefs(
     vector: HistoryVector, rows: np.ndarray, labels: np.ndarray, firmness: float
-) -> tuple[np.ndarray, Prior]:
+) -> tuple[np.ndarray, WeightPrior]:
     """The columns to use and their prior.
 
-    The regression's cost grows with the cube of its columns, so past `MAX_COLUMNS` those stay
-    that promise most by their prior share and their covariance with the training labels.
+    The regression's cost grows with the cube of its columns, so it keeps at most `MAX_COLUMNS`,
+    ranked by prior share times squared covariance with the training labels.
     """
     columns = vector.columns()
     shares = np.array([STATISTICS[c.statistic] * _series_share(vector, c) for c in columns])
-    promise = shares * ((labels - labels.mean()) @ rows) ** 2
-    kept = np.sort(np.argsort(-promise, kind="stable")[:MAX_COLUMNS])
+    relevance = shares * ((labels - labels.mean()) @ rows) ** 2
+    kept = np.sort(np.argsort(-relevance, kind="stable")[:MAX_COLUMNS])
     source, series, statistic = np.array(columns)[kept].T
     groupings = [source, statistic, source + series, source + statistic]
     numbered = [np.unique(names, return_inverse=True)[1] for names in groupings]
-    return kept, Prior(shares[kept], numbered, firmness)
+    return kept, WeightPrior(shares[kept], numbered, firmness)
 
 
 def _series_share(vector: HistoryVector, column: Column) -> float:
-    scans = {"mri": vector.mri, "pet": vector.pet}.get(column.source)
+    scans = vector.scans.get(column.source)
     if scans is None:
         return 1
     if not scans.directions.size:

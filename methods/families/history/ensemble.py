@@ -1,4 +1,4 @@
-"""Our own method: a linear, a curved and a tree member, on the steps between ordered classes."""
+"""Our own method: an ensemble of linear, kernel and tree models for ordered classes."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,21 +11,20 @@ from methods.contract import Context, Range
 from methods.estimator import Table, VectorMethod
 from methods.families.boosting import LightGBM
 from methods.families.history.beliefs import beliefs
-from methods.families.history.ordinal import OrdinalModel, Prior, class_probabilities, steps
-from methods.neural.settings import Allowed
-from methods.storage.estimators import reading
+from methods.families.history.ordinal import OrdinalModel, WeightPrior, class_probabilities, steps
+from methods.limits import Allowed
+from methods.storage.arrays import Fitted, reading
 from methods.vectors import HistoryVector
-from methods.vectors.scaling import Fitted
 
 CLIP = 5.0  # SDs, so that one mistyped value cannot decide a linear member's answer
-WAVES = 64
-WAVE_SHARE = 1.0
+FREQUENCIES = 64
+FOURIER_SHARE = 1.0
 EXPECTED_WEIGHTS = np.array([0.35, 0.35, 0.3])  # linear, curved, trees
 
 
 @dataclass(frozen=True)
 class Smooth(Fitted):
-    """The linear member, and the curved one, which adds an RBF kernel as random Fourier features.
+    """The linear member, and the `curved` one, which adds an RBF kernel as random Fourier features.
 
     The kernel measures distance along the columns that the linear member found relevant.
     """
@@ -36,19 +35,21 @@ class Smooth(Fitted):
     curved: OrdinalModel
 
     @classmethod
-    def fit(cls, train: Table, classes: int, columns: np.ndarray, prior: Prior, seed: int) -> Self:
-        rows, labels = _tamed(train[0], columns), train[1]
+    def fit(
+        cls, train: Table, classes: int, columns: np.ndarray, prior: WeightPrior, seed: int
+    ) -> Self:
+        rows, labels = _clipped(train[0], columns), train[1]
         linear = OrdinalModel.fit(rows, labels, classes, prior)
         relevance = np.linalg.norm(linear.weights, axis=0) + 1e-12
-        frequencies = np.random.default_rng(seed).normal(size=(len(columns), WAVES))
+        frequencies = np.random.default_rng(seed).normal(size=(len(columns), FREQUENCIES))
         frequencies *= np.sqrt(relevance / relevance.sum())[:, None]
-        wider = prior.with_group(2 * WAVES, WAVE_SHARE)
-        curved = OrdinalModel.fit(_with_waves(rows, frequencies), labels, classes, wider)
+        wider = prior.with_group(2 * FREQUENCIES, FOURIER_SHARE)
+        curved = OrdinalModel.fit(_with_fourier(rows, frequencies), labels, classes, wider)
         return cls(columns, frequencies, linear, curved)
 
     def __call__(self, rows: np.ndarray) -> list[np.ndarray]:
-        rows = _tamed(rows, self.columns)
-        return [self.linear(rows), self.curved(_with_waves(rows, self.frequencies))]
+        rows = _clipped(rows, self.columns)
+        return [self.linear(rows), self.curved(_with_fourier(rows, self.frequencies))]
 
 
 class HistoryEnsemble(VectorMethod):
@@ -63,7 +64,7 @@ class HistoryEnsemble(VectorMethod):
         "num_leaves": Range(4, 32, log=True),
         "feature_fraction": Range(0.1, 0.8),
     }
-    limits = {**LightGBM.limits, "firmness": Allowed(0.01), "weight_firmness": Allowed(0.01)}
+    limits = LightGBM.limits | {"firmness": Allowed(0.01), "weight_firmness": Allowed(0.01)}
     encode: HistoryVector
 
     def fit_rows(self, train: Table, validation: Table, classes: int) -> None:
@@ -105,23 +106,23 @@ class HistoryEnsemble(VectorMethod):
 
 
 def mixture_weights(likelihoods: np.ndarray, firmness: float) -> np.ndarray:
-    """The likeliest weights for (members, patients), by expectation maximisation.
+    """Fit mixture weights to `likelihoods` (members, patients) by expectation maximisation.
 
-    `firmness` imagined patients vote for `EXPECTED_WEIGHTS`, so a few real ones move them little.
+    A Dirichlet prior of `firmness` pseudo-counts shrinks them towards `EXPECTED_WEIGHTS`.
     """
     weights = EXPECTED_WEIGHTS
     for _ in range(200):
         joint = weights[:, None] * (likelihoods + 1e-12)
-        votes = (joint / joint.sum(axis=0)).sum(axis=1) + firmness * EXPECTED_WEIGHTS
-        weights = votes / votes.sum()
+        counts = (joint / joint.sum(axis=0)).sum(axis=1) + firmness * EXPECTED_WEIGHTS
+        weights = counts / counts.sum()
     return weights
 
 
-def _tamed(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def _clipped(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return rows[:, columns].astype(float).clip(-CLIP, CLIP)
 
 
-def _with_waves(rows: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+def _with_fourier(rows: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
     phases = rows @ frequencies
     return np.hstack([rows, np.cos(phases), np.sin(phases)])
 

@@ -1,9 +1,9 @@
-"""Bayesian logistic regression for ordered classes, which learns how far to trust its columns.
+"""Bayesian logistic regression for ordered classes, with prior variances by empirical Bayes.
 
-K classes are K - 1 steps: given that a patient has reached class k, are they beyond it? The steps
-share their weights, up to small deviations. A weight's prior variance is its column's share times
-one scale for each group that the column is in, and the scales follow the Laplace evidence (MacKay,
-Neural Computation 1992). So no patient is spent on choosing penalties.
+It is a continuation-ratio model. K classes are K - 1 steps: given that a patient has reached class
+k, are they beyond it? The steps share their weights, up to small deviations. A weight's prior
+variance is its column's share times one scale for each group that the column is in. The scales
+maximise the Laplace evidence (MacKay, Neural Computation 1992), so nothing is cross-validated.
 """
 
 from collections.abc import Sequence
@@ -12,10 +12,10 @@ from typing import Self
 
 import numpy as np
 
-from methods.vectors.scaling import Fitted
+from methods.storage.arrays import Fitted
 
 ROUNDS = 10
-LOGIT_VARIANCE = 4.0  # expected of all columns together, before the evidence is heard
+LOGIT_VARIANCE = 4.0  # prior variance of the logit, summed over all columns
 DEVIATION_SHARE = 0.1
 INTERCEPT_VARIANCE = 25.0
 
@@ -33,10 +33,11 @@ def class_probabilities(passing: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Prior:
+class WeightPrior:
     """Per column: its share of the variance, and in each grouping the number of its group.
 
-    `firmness` is how many well-determined weights it takes to move a group's scale halfway.
+    `firmness` is the hyperprior's strength: the number of well-determined weights that move a
+    group's scale halfway.
     """
 
     shares: np.ndarray
@@ -56,13 +57,13 @@ class OrdinalModel(Fitted):
     intercepts: np.ndarray
 
     @classmethod
-    def fit(cls, rows: np.ndarray, labels: np.ndarray, classes: int, prior: Prior) -> Self:
+    def fit(cls, rows: np.ndarray, labels: np.ndarray, classes: int, prior: WeightPrior) -> Self:
         likelihood, variances = _Likelihood(rows, labels, classes), _Variances(prior, classes - 1)
         weights = np.zeros((classes - 1, rows.shape[1] + 1))
         for round_ in range(ROUNDS):
             variance = np.pad(variances(), [(0, 0), (0, 1)], constant_values=INTERCEPT_VARIANCE)
             weights, uncertainty = _newton_step(likelihood, weights, variance)
-            # The first step is too rough to learn from, and the last two settle the weights.
+            # The first step is too inexact for the variances; the last two converge the weights.
             if 0 < round_ < ROUNDS - 2:
                 variances.update(
                     (weights**2 / variance)[:, :-1], 1 - (uncertainty / variance)[:, :-1]
@@ -75,7 +76,7 @@ class OrdinalModel(Fitted):
 
 
 class _Likelihood:
-    """Of weights (steps, columns and intercept): the shared row, then the deviations from it."""
+    """The likelihood of weights (steps, columns + 1): a shared row, then deviations from it."""
 
     def __init__(self, rows: np.ndarray, labels: np.ndarray, classes: int) -> None:
         from scipy.linalg import helmert
@@ -101,7 +102,7 @@ class _Likelihood:
 class _Variances:
     """The prior variances (steps, columns), as a product of scales that are updated in turn."""
 
-    def __init__(self, prior: Prior, steps: int) -> None:
+    def __init__(self, prior: WeightPrior, steps: int) -> None:
         deviates = np.repeat(np.arange(steps)[:, None] > 0, len(prior.shares), axis=1)
         shares = prior.shares / prior.shares.sum() * np.where(deviates, DEVIATION_SHARE, 1)
         self.base, self.firmness = LOGIT_VARIANCE * shares, prior.firmness
@@ -113,7 +114,7 @@ class _Variances:
         return self.base * np.prod(factors, axis=0)
 
     def update(self, size: np.ndarray, determined: np.ndarray) -> None:
-        """Per weight: its square over its variance, and how far the data fixed it, 0 to 1."""
+        """MacKay's update, from each weight's squared z-score and its degree of freedom, 0 to 1."""
         growth = (size.sum() + 0.5) / (determined.sum() + 0.5)
         self.base, size = self.base * growth, size / growth
         for scale, groups in zip(self.scales, self.groupings, strict=True):
@@ -126,7 +127,7 @@ class _Variances:
 def _newton_step(
     likelihood: _Likelihood, weights: np.ndarray, variance: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Better weights, and the posterior variance of each."""
+    """Return the weights after a damped Newton step, and the posterior variance of each."""
     gradient, hessian = likelihood.derivatives(weights)
     covariance = np.linalg.inv(hessian + np.diag(1 / variance.ravel()))
     step = (covariance @ (gradient + weights / variance).ravel()).reshape(weights.shape)

@@ -1,9 +1,9 @@
-"""Fitting a scan encoder on labels without letting it flatter its own training scans.
+"""Cross-fit the scan encoder, so that training scans get out-of-fold embeddings.
 
-An encoder learns its training scans partly by heart. A network trained on their embeddings then
-trusts imaging too much, and does worse on new patients than with no imaging at all. So several
-encoders are fitted, each without a part of the training patients, and each embeds the part that it
-has not seen. Their hidden features are not comparable, so the embedding is their class scores.
+An encoder overfits its training scans. A network trained on those embeddings relies too much on
+imaging, and does worse on new patients than with no imaging at all. So several encoders are fitted,
+each on all but one fold of the training patients, and each embeds its held-out fold. Their hidden
+features are not comparable, so the embedding is their class scores.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from methods.contract import Context, Settings
-from methods.neural.batch import as_tensor, read_scans
+from methods.neural.batch import read_scans
 from methods.neural.scans.encoders import (
     encode,
     encode_stored,
@@ -21,16 +21,16 @@ from methods.neural.scans.encoders import (
     start_encoder,
 )
 from methods.neural.settings import TRAINING
+from methods.neural.tensors import arrays_of, as_tensor
 from methods.neural.training.seeding import seeded
 from methods.neural.training.trainer import Losses, Problem, Trainer
-from methods.storage.arrays import arrays_of, nest
-from methods.storage.cache import Arrays
+from methods.storage.arrays import Arrays, nest
 from methods.vectors.scans import progression_map
 from protocols.patients import Labelled
 from protocols.streams import Volumes
 
 MEMBERS = 3
-# Not a method's own settings, or methods could not share the committee.
+# Independent of any method's settings, so that all methods can share the encoders.
 MEMBER_TRAINING: Settings = TRAINING | {
     "max_epochs": 5,
     "batch_size": 64,
@@ -58,7 +58,7 @@ class Member(nn.Module):
         return (logits - logits.mean(1, keepdim=True) - self.shift) * self.gain
 
     def calibrate(self, scores: Tensor) -> Tensor:
-        """Standardise by these scores of unseen scans, and return them standardised."""
+        """Fit the standardisation on these held-out scores, and return them standardised."""
         self.shift.copy_(scores.mean(0))
         self.gain.fill_(1 / ((scores - self.shift).std().item() or 1))
         return (scores - self.shift) * self.gain
@@ -84,10 +84,10 @@ class Committee(nn.ModuleList):
         return torch.cat([scores, (scans * self.progression).sum((2, 3, 4))], 1)
 
     def calibrate(self, unseen: Tensor, mean: Tensor) -> None:
-        """Stretch the mean to the spread of one member's scores, which networks are trained on.
+        """Rescale the mean to the variance of one member's scores, which networks are trained on.
 
         On new scans the mean's variance is its covariance with a member. That can be measured on
-        the training scans, where its variance itself is inflated by the members that know them.
+        the training scans, where its variance itself is inflated by the members fitted on them.
         """
         share = (unseen * mean).sum(0) / unseen.square().sum(0)
         self.gain.copy_(share.nan_to_num(1).clamp(1 / MEMBERS, 1).rsqrt())
@@ -96,11 +96,11 @@ class Committee(nn.ModuleList):
 def fit_committee(
     settings: Settings, context: Context, volumes: Volumes, train: Labelled
 ) -> Arrays:
-    """The committee's `weights`, and the `scores` of the training scans as `unseen`."""
+    """Return the committee's `weights`, and the training scans' out-of-fold scores as `unseen`."""
     device, store = torch.device(context.device), volumes.open()
     rows, owner = volumes.rows[volumes.available], train.patients.owner[volumes.available]
     labels, scores = train.labels[owner], np.zeros((len(rows), len(train.classes)), np.float32)
-    # Patients are dealt to the members class by class, so that the parts are alike.
+    # The members' folds are stratified by class.
     scanned = np.random.default_rng(context.shared_seed).permutation(np.unique(owner))
     scanned = scanned[np.argsort(train.labels[scanned], kind="stable")]
     with seeded(context.shared_seed, device):
@@ -130,13 +130,13 @@ def _problem(
     member: Member, store: np.ndarray, rows: np.ndarray, labels: np.ndarray, unseen: np.ndarray
 ) -> Problem:
     device = member.gain.device
-    taught, answers = rows[~unseen], as_tensor(labels[~unseen], device).long()
+    fitted, targets = rows[~unseen], as_tensor(labels[~unseen], device).long()
 
     def losses(scans: Tensor) -> Losses:
-        logits = member(read_scans(store, taught[scans.numpy()], device))
-        return {"loss": F.cross_entropy(logits, answers[scans])}
+        logits = member(read_scans(store, fitted[scans.numpy()], device))
+        return {"loss": F.cross_entropy(logits, targets[scans])}
 
     def validate() -> np.ndarray:
         return encode_stored(member, store, rows[unseen], device).softmax(1).numpy(force=True)
 
-    return Problem(member, len(taught), losses, validate, labels[unseen])
+    return Problem(member, len(fitted), losses, validate, labels[unseen])

@@ -1,6 +1,5 @@
 """The `cached` mode: a fixed encoder, whose embeddings all neural methods share."""
 
-from abc import ABC, abstractmethod
 from functools import cached_property, partial
 from typing import Self
 
@@ -12,9 +11,10 @@ from methods.contract import Context, Settings
 from methods.med3d import trunk, weights
 from methods.neural.scans.cross_fit import Committee, fit_committee
 from methods.neural.scans.encoders import encode_stored
+from methods.neural.tensors import restore
 from methods.neural.training.seeding import seeded
-from methods.storage.arrays import nest, part, restore
-from methods.storage.cache import Arrays, cached
+from methods.storage.arrays import Arrays, nest, part
+from methods.storage.cache import cached
 from protocols.code import code_fingerprint
 from protocols.errors import InputError
 from protocols.hashing import fingerprint
@@ -22,37 +22,11 @@ from protocols.patients import Labelled
 from protocols.streams import Volumes
 
 
-class Embedder(ABC):
-    def __init__(self, settings: Settings, context: Context) -> None:
-        self.settings, self.context = settings, context
-        self.device = torch.device(context.device)
-
-    @property
-    @abstractmethod
-    def encoder(self) -> nn.Module: ...
-
-    @abstractmethod
-    def state(self) -> Arrays:
-        """What to save with a model."""
-
-    @abstractmethod
-    def __call__(self, volumes: Volumes) -> np.ndarray:
-        """The embeddings of the available scans."""
-
-    def of_training(self, volumes: Volumes) -> np.ndarray:
-        """The same for the training patients, whom an encoder must not know better than others."""
-        return self(volumes)
-
-    def _embed(self, store: np.ndarray, rows: np.ndarray) -> Arrays:
-        embeddings = encode_stored(self.encoder, store, rows, self.device)
-        return {"embeddings": embeddings.numpy(force=True)}
-
-
-class Pretrained(Embedder):
+class Pretrained:
     """Frozen Med3D. A model keeps only the hash of its weights, and folds share each embedding."""
 
     def __init__(self, settings: Settings, context: Context, saved: Arrays | None = None) -> None:
-        super().__init__(settings, context)
+        self.settings, self.context, self.device = settings, context, torch.device(context.device)
         self.path, self.sha256 = weights.locate(settings["weights"])
         if saved and saved["sha256"].tobytes().hex() != self.sha256:
             raise InputError(
@@ -77,20 +51,20 @@ class Pretrained(Embedder):
         )
         folder = self.context.cache and self.context.cache / f"med3d-{key}"
         embeddings = np.empty((len(rows), trunk.WIDTH), np.float32)
-        # The order changes no result. A random one lets workers share the work and seldom wait.
+        # A random order changes no result, and keeps workers from waiting on the same lock.
         for i in np.random.default_rng().permutation(len(rows)):
-            embed = partial(self._embed, store, rows[[i]])
+            embed = partial(_embed, self, store, rows[[i]])
             embeddings[i] = cached(folder, str(rows[i]), embed)["embeddings"]
         return embeddings
 
 
-class FoldFitted(Embedder):
-    """A committee fitted on one fold's training patients, whose weights are saved with a model."""
+class FoldFitted:
+    """Encoders cross-fitted on one fold's training patients, and saved with the model."""
 
     def __init__(
         self, settings: Settings, context: Context, shape: tuple[int, ...], saved: Arrays
     ) -> None:
-        super().__init__(settings, context)
+        self.settings, self.context, self.device = settings, context, torch.device(context.device)
         self.shape, self.weights, self.unseen = shape, part(saved, "weights"), part(saved, "unseen")
 
     @classmethod
@@ -112,6 +86,7 @@ class FoldFitted(Embedder):
         return nest({"weights": self.weights})
 
     def of_training(self, volumes: Volumes) -> np.ndarray:
+        """The out-of-fold embeddings of training scans."""
         known, rows = self.unseen["rows"], volumes.rows[volumes.available]
         order = np.argsort(known)
         return self.unseen["scores"][order[np.searchsorted(known, rows, sorter=order)]]
@@ -120,11 +95,19 @@ class FoldFitted(Embedder):
         rows = volumes.rows[volumes.available]
         recipe = _recipe(FoldFitted, self.settings, self.device)
         key = fingerprint(self.weights, recipe, volumes.digest, rows)
-        embed = partial(self._embed, volumes.open(), rows)
+        embed = partial(_embed, self, volumes.open(), rows)
         return cached(self.context.cache, f"embeddings-{key}", embed)["embeddings"]
 
 
-def _recipe(embedder: type[Embedder], settings: Settings, device: torch.device) -> list[str]:
-    """All that shapes an embedding, beside data and weights."""
+Embedder = Pretrained | FoldFitted
+
+
+def _embed(embedder: Embedder, store: np.ndarray, rows: np.ndarray) -> Arrays:
+    embeddings = encode_stored(embedder.encoder, store, rows, embedder.device)
+    return {"embeddings": embeddings.numpy(force=True)}
+
+
+def _recipe(embedder: type, settings: Settings, device: torch.device) -> list[str]:
+    """Everything that determines an embedding, apart from data and weights."""
     chosen = [settings[name] for name in ("encoder", "geometry", "precision")]
     return [*chosen, device.type, torch.__version__, code_fingerprint(embedder)]

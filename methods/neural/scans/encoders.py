@@ -70,7 +70,7 @@ def new_encoder(settings: Settings, shape: tuple[int, ...]) -> nn.Module:
 def start_encoder(
     encoder: nn.Module, settings: Settings, store: np.ndarray, rows: np.ndarray
 ) -> None:
-    """Give a new encoder its starting point for the training scans in `rows`."""
+    """Initialise a new encoder: centre it on the training scans in `rows`, or load its weights."""
     for module in encoder.modules():
         if isinstance(module, Centred):
             module.centre_on(store, rows)
@@ -90,7 +90,10 @@ def encode(encoder: nn.Module, scans: Tensor) -> Tensor:
     *early, last = scans.tensor_split(parts)
     embeddings = [
         checkpoint(
-            encoder, part, use_reentrant=False, context_fn=lambda: (nullcontext(), _again(encoder))
+            encoder,
+            part,
+            use_reentrant=False,
+            context_fn=lambda: (nullcontext(), _frozen_buffers(encoder)),
         )
         for part in early
     ]
@@ -108,8 +111,8 @@ def encode_stored(
 
 
 @contextmanager
-def _again(encoder: nn.Module) -> Iterator[None]:
-    """A second pass over the same scans must not count in the running statistics."""
+def _frozen_buffers(encoder: nn.Module) -> Iterator[None]:
+    """Keep a recomputed forward pass from updating the batch-norm running statistics again."""
     before = [buffer.clone() for buffer in encoder.buffers()]
     try:
         yield

@@ -9,7 +9,7 @@ import torch
 
 from protocols.atomic import atomically
 
-# Epochs longer than this are all saved, and fits shorter than this write nothing.
+# The least time between two checkpoints, so short fits write none.
 SECONDS_AT_RISK = 10.0
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 class Replayed:
     """Runs `step(patients)` as a CUDA graph, one for each batch size.
 
-    The first step of a size runs as it is, which warms the libraries up; the second is recorded.
+    The first step of a size runs eagerly, as the warm-up; the second is captured.
     So training takes exactly the steps that it would take without graphs.
     """
 

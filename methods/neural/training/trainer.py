@@ -54,7 +54,7 @@ class Trainer:
         self.best: dict[str, Tensor] = {}
 
     def fit(self) -> None:
-        """Train until the cap or the patience runs out, and restore the best epoch."""
+        """Train to `max_epochs` or until early stopping, then restore the best epoch."""
         checkpoint = Checkpoint(self.context.checkpoint)
         if saved := checkpoint.read():
             self._restore(saved)
@@ -109,7 +109,7 @@ class Trainer:
         return metrics
 
     def _best_epoch(self) -> int:
-        """By the chosen metric; the loss settles ties in macro F1, which moves in jumps."""
+        """The best epoch by `stop_on`. The loss breaks ties in macro F1, which is discrete."""
         by_f1 = self.settings["stop_on"] == "macro_f1"
         ranks = [(-m["validation_macro_f1"] * by_f1, m["validation_loss"]) for m in self.curve]
         return ranks.index(min(ranks)) + 1

@@ -10,9 +10,9 @@ from methods.contract import Context
 from methods.families.at_attn import ATAttn, ClinicalOnly
 from methods.families.fusion import ConcatFusion, ScaleOnly
 from methods.med3d.trunk import Med3D
+from methods.neural import estimate
 from methods.neural.batch import read_scans
 from methods.neural.scans import embeddings, encoders
-from methods.neural.training import estimate
 from methods.planted import planted, split
 from protocols.errors import InputError
 from tests.methods.neural.helpers import fitted, make, untrained, whole_batch

@@ -1,9 +1,9 @@
-"""What AT-Attn and the fusion baselines declare alike, so that they compete on equal terms."""
+"""The settings that AT-Attn and the fusion baselines share, so that they are comparable."""
 
 from methods.contract import Range, Settings
+from methods.limits import SWITCH, Allowed
 from methods.med3d.weights import PRETRAINED, RANDOM
 from methods.neural.method import NeuralMethod
-from methods.neural.settings import SWITCH, Allowed
 from protocols.errors import InputError
 from protocols.patients import Patients
 

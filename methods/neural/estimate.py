@@ -1,15 +1,15 @@
-"""How long a fit may take, from a few measured steps."""
+"""Estimating a fit's duration from a few timed steps."""
 
 import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
 from methods.neural.batch import read_scans
+from methods.neural.hooks import NetworkHooks
 from methods.neural.model import Model
 from methods.neural.scans.cross_fit import MEMBER_TRAINING, MEMBERS
 from methods.neural.scans.encoders import encoder_width, new_encoder
@@ -19,9 +19,6 @@ from methods.neural.training.trainer import Trainer
 from protocols.patients import Labelled
 from protocols.streams import Measures, Volumes
 
-if TYPE_CHECKING:
-    from methods.neural.method import NeuralMethod
-
 # Enough to keep the device busy: on a CPU one full-size scan, on a GPU eight.
 SAMPLE_VOXELS = {"cpu": 500_000, "cuda": 8_000_000}
 # A forward pass is about a third of a training step.
@@ -29,9 +26,9 @@ FORWARD_SHARE = 1 / 3
 
 
 def estimate_seconds(
-    method: "NeuralMethod", train: Labelled, validation: Labelled
+    method: NetworkHooks, train: Labelled, validation: Labelled
 ) -> dict[str, float]:
-    """The time to `max_epochs`. Encoders and network are timed apart, so one scan is enough."""
+    """The time to `max_epochs`. Encoders are timed on their own, so one scan is enough."""
     settings, device = method.settings, torch.device(method.context.device)
     volumes = {n: s for n, s in method.imaging(train.patients).items() if isinstance(s, Volumes)}
     passes = settings["max_epochs"] * (1 + FORWARD_SHARE * len(validation) / len(train))
@@ -74,7 +71,7 @@ def _seconds_a_scan(
 
 
 def _seconds_a_step(
-    method: "NeuralMethod", train: Labelled, volumes: dict[str, Volumes], width: int
+    method: NetworkHooks, train: Labelled, volumes: dict[str, Volumes], width: int
 ) -> float:
     """A step of the network alone, with random numbers standing in for the embeddings."""
     size, names = min(method.settings["batch_size"], len(train)), tuple(map(str, range(width)))
