@@ -19,7 +19,8 @@ SHIFTED = replace(PATIENTS, months=PATIENTS.months + 24)
 
 def reversed_values(field):
     columns = getattr(PATIENTS, field)
-    return replace(PATIENTS, **{field: replace(columns, values=columns.values[::-1])})
+    change = {field: replace(columns, values=columns.values[::-1])}
+    return PATIENTS.with_streams(**change) if field == "mri" else replace(PATIENTS, **change)
 
 
 def notices(method, changed, patients=PATIENTS, **settings):
