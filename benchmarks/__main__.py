@@ -7,7 +7,7 @@ from pathlib import Path
 
 failed = []
 for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-    if module.name not in ("__main__", "yardstick"):
+    if module.name not in ("__main__", "plain_network", "yardstick"):
         print(f"\n## python -m benchmarks.{module.name}\n", flush=True)
         if subprocess.run([sys.executable, "-m", f"benchmarks.{module.name}"]).returncode:
             failed.append(module.name)

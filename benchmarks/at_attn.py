@@ -1,7 +1,7 @@
-"""AT-Attn at the paper's settings beside the yardstick, on the same patients and epochs.
+"""AT-Attn at the paper's settings beside a plain loop, on the same patients and epochs.
 
-The yardstick is one process with torch's default threads. Ours is what `bench run` does: workers of
-one thread, one a core or one a GPU. Both are timed after a warm-up, from the first model's
+The plain loop is one process with torch's default threads. Ours is what `bench run` does: workers
+of one thread, one a core or one a GPU. Both are timed after a warm-up, from the first model's
 construction to the last epoch's validation.
 """
 
@@ -44,12 +44,10 @@ def warm_up(work: Work, fold: Fold, ready: Barrier) -> None:
     ready.wait()
 
 
-def ours(
-    path: Path, work: Work, methods: list[type[Method]], jobs: int
-) -> tuple[float, float, int]:
+def ours(work: Work, methods: list[type[Method]], jobs: int) -> tuple[float, float, int]:
     """Seconds for a fold's epoch of all the methods, a worker's peak GB, and the scans trained."""
     with tempfile.TemporaryDirectory() as folder:
-        little, fold = (yardstick.first_fold(path, w, Path(folder)) for w in (work.warm_up, work))
+        little, fold = (yardstick.our_fold(w, Path(folder)) for w in (work.warm_up, work))
         ready = SPAWN.Barrier(jobs + 1)
         with ProcessPoolExecutor(jobs, SPAWN, warm_up, (work.warm_up, little, ready)) as pool:
             started = [pool.submit(int) for _ in range(jobs)]
@@ -62,9 +60,9 @@ def ours(
     return seconds, peak, int(fold[0].patients.streams["mri"].available.sum())
 
 
-def theirs(path: Path, work: Work) -> tuple[float, float]:
+def plain_loop(work: Work) -> tuple[float, float]:
     with ProcessPoolExecutor(1, SPAWN) as process:
-        return process.submit(yardstick.seconds, path, work).result()
+        return process.submit(yardstick.seconds, work).result()
 
 
 def bfloat16_rate(device: str) -> float:
@@ -83,21 +81,21 @@ def row(name: str, plain: tuple[float, float], fast: tuple[float, ...]) -> None:
     print(f"| {name} | {times} | {plain[1]:.1f} | {fast[1]:.1f} |", flush=True)
 
 
-def cached(path: Path, device: str, jobs: int) -> None:
+def cached(device: str, jobs: int) -> None:
     work = Work(1520, 5, 3 if device == "cpu" else 10, device)
-    plain = theirs(path, work if device == "cpu" else replace(work, folds=2))
-    row("`at_attn`, cached embeddings", plain, ours(path, work, [at_attn.ATAttn], jobs))
+    plain = plain_loop(work if device == "cpu" else replace(work, folds=2))
+    row("`at_attn`, cached embeddings", plain, ours(work, [at_attn.ATAttn], jobs))
     if device != "cpu":
         count = len(at_attn.METHODS)
-        name = f"All {count} variants, cached; the yardstick {count} times"
-        row(name, (plain[0] * count, plain[1]), ours(path, work, list(at_attn.METHODS), jobs))
+        name = f"All {count} variants, cached; the plain loop {count} times"
+        row(name, (plain[0] * count, plain[1]), ours(work, list(at_attn.METHODS), jobs))
 
 
-def end_to_end(path: Path, device: str, jobs: int, patients: int | None) -> None:
+def end_to_end(device: str, jobs: int, patients: int | None) -> None:
     on_cpu = device == "cpu"
     work = Work(patients or (4 if on_cpu else 100), 1, 1 if on_cpu else 10, device, FULL_SIZE)
-    plain = theirs(path, work)
-    fast = seconds, _, scans = ours(path, replace(work, folds=jobs), [at_attn.ATAttn], jobs)
+    plain = plain_loop(work)
+    fast = seconds, _, scans = ours(replace(work, folds=jobs), [at_attn.ATAttn], jobs)
     row(f"`at_attn` end to end, {work.patients} patients, {scans} training scans", plain, fast)
     if not on_cpu:
         rate, peak = scans / seconds, bfloat16_rate(device)
@@ -110,24 +108,21 @@ def end_to_end(path: Path, device: str, jobs: int, patients: int | None) -> None
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--yardstick", type=Path, default=yardstick.DEFAULT)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--only", choices=["cached", "end-to-end"])
     parser.add_argument("--jobs", type=int, help="our workers; by default 2, or 1 on a GPU")
     parser.add_argument("--patients", type=int, help="the size of the end-to-end cohort")
     options = parser.parse_args()
-    if not options.yardstick.is_file():
-        parser.exit(message=f"Skipped: there is no yardstick at {options.yardstick}.\n")
-    # The yardstick is owed every core, whatever the shell says.
+    # The plain loop gets every core, whatever the shell says.
     for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.pop(variable, None)
     jobs = options.jobs or (2 if options.device == "cpu" else 1)
-    print("| Seconds a fold and epoch | Yardstick | Ours | Speed-up | Its GB | Our GB a worker |")
+    print("| Seconds a fold and epoch | Plain | Ours | Speed-up | Its GB | Our GB a worker |")
     print("|---|---|---|---|---|---|")
     if options.only != "end-to-end":
-        cached(options.yardstick, options.device, jobs)
+        cached(options.device, jobs)
     if options.only != "cached":
-        end_to_end(options.yardstick, options.device, jobs, options.patients)
+        end_to_end(options.device, jobs, options.patients)
 
 
 if __name__ == "__main__":

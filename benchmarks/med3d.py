@@ -1,16 +1,15 @@
-"""The Med3D trunk's training step beside the yardstick's, on the same scans of 96x112x96.
+"""The Med3D trunk's training step beside a plain ResNet-18's, on the same scans of 96x112x96.
 
 This leaves out the gain from skipping empty visit slots, which `benchmarks.at_attn` includes.
 """
 
 import argparse
 import time
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from benchmarks import yardstick
+from benchmarks.plain_network import med3d_resnet18
 from methods.med3d.trunk import Med3D
 
 
@@ -28,15 +27,12 @@ def seconds_a_scan(trunk: nn.Module, scans: Tensor, repeats: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--yardstick", type=Path, default=yardstick.DEFAULT)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     options = parser.parse_args()
-    if not options.yardstick.is_file():
-        parser.exit(message=f"Skipped: there is no yardstick at {options.yardstick}.\n")
     count, repeats = (4, 1) if options.device == "cpu" else (25, 5)
     scans = torch.randn(count, 1, 96, 112, 96, device=options.device)
-    plain = seconds_a_scan(yardstick.load(options.yardstick).resnet18(), scans, repeats)
-    print(f"| Precision, {count} scans | Yardstick, ms a scan | Ours | Speed-up |")
+    plain = seconds_a_scan(med3d_resnet18(), scans, repeats)
+    print(f"| Precision, {count} scans | Plain, ms a scan | Ours | Speed-up |")
     print("|---|---|---|---|")
     for precision in ("float32", "auto"):
         ours = seconds_a_scan(Med3D(precision=precision), scans, repeats)

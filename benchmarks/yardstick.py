@@ -1,23 +1,25 @@
-"""The speed yardstick, a plain training loop kept outside the project, and its cohort as ours."""
+"""The speed baseline, a plain PyTorch training loop, and the cohort that both sides train on."""
 
-import contextlib
-import importlib.util
-import io
-import json
+import math
 import resource
 import sys
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 import torch
+from torch.nn.functional import cross_entropy
+from torch.utils.data import DataLoader, Dataset, Subset, TensorDataset
 
+from benchmarks.plain_network import CLASSES, EMBEDDING, SCALES, STATIC, Padded, PlainATAttn
 from protocols.patients import Labelled, Patients
 from protocols.streams import Columns, Measures, Stream, Volumes
 
-DEFAULT = Path("../shared/baseline/plain_loop.py")
+MONTHS = (0, 6, 12, 18, 24, 36, 48, 60, 72)
+MEAN_VISITS, SCANNED_FOLLOW_UPS = 4.32, 0.65
+BATCH = 8
 
 
 @dataclass(frozen=True)
@@ -31,34 +33,63 @@ class Work:
     shape: tuple[int, ...] = ()
 
     @property
-    def options(self) -> list[str]:
-        named = [f"--{n}={getattr(self, n)}" for n in ("patients", "folds", "epochs", "device")]
-        return [*named, "--volumes", "--shape", *map(str, self.shape)] if self.shape else named
-
-    @property
     def warm_up(self) -> "Work":
         """A little of the same, so that neither side is timed loading libraries."""
         small = (8, 8, 8) if self.shape and self.device == "cpu" else self.shape
         return replace(self, patients=min(self.patients, 25), folds=1, epochs=1, shape=small)
 
 
-def load(path: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location("plain_loop", path)
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+def draw_cohort(work: Work) -> Padded:
+    """Random values, since only time is measured, with ADNI's numbers of visits and scans."""
+    # Our time grows with the scans. This seed gives even 4 patients the typical 3 scans each.
+    torch.manual_seed(37)
+    grid = (work.patients, len(MONTHS))
+    follow_ups = torch.rand(grid)[:, 1:] < (MEAN_VISITS - 1) / (len(MONTHS) - 1)
+    attended = torch.arange(len(MONTHS)) <= follow_ups.sum(1, keepdim=True)
+    scanned = attended & ((torch.rand(grid) < SCANNED_FOLLOW_UPS) | (torch.tensor(MONTHS) == 0))
+    mri = torch.zeros(*grid, *((1, *work.shape) if work.shape else (EMBEDDING,)))
+    mri[scanned] = torch.randn_like(mri[scanned])
+    scales, static = torch.randn(*grid, SCALES), torch.randn(work.patients, STATIC)
+    months = attended * torch.tensor(MONTHS, dtype=torch.float32)
+    labels = torch.randint(CLASSES, (work.patients,))
+    return Padded(mri, scales, static, months, attended, scanned, labels)
 
 
-def seconds(path: Path, work: Work) -> tuple[float, float]:
-    """The yardstick's own figure for a fold's epoch, and its peak memory in GB."""
-    loop = load(path)
+def split(patients: int) -> list[np.ndarray]:
+    """The training and validation patients of one of five folds: 64% and 16% of the cohort."""
+    train = math.ceil(0.64 * patients)
+    return [np.arange(train), train + np.arange(math.ceil(0.16 * patients))]
+
+
+def train_plainly(work: Work, train: Dataset, validation: Dataset) -> None:
+    network = PlainATAttn(end_to_end=bool(work.shape)).to(work.device)
+    adamw = torch.optim.AdamW(network.parameters(), lr=1e-3)
+
+    def loss(tensors: list[torch.Tensor]) -> torch.Tensor:
+        batch = Padded(*(tensor.to(work.device) for tensor in tensors))
+        return cross_entropy(network(batch), batch.labels)
+
+    for _ in range(work.epochs):
+        network.train()
+        for tensors in DataLoader(train, BATCH, shuffle=True):
+            loss(tensors).backward()
+            adamw.step()
+            adamw.zero_grad()
+        network.eval()
+        with torch.no_grad():
+            total = sum(loss(tensors).item() for tensors in DataLoader(validation, BATCH))
+        assert math.isfinite(total), "the baseline diverged"
+
+
+def seconds(work: Work) -> tuple[float, float]:
+    """The plain loop's seconds for a fold's epoch, after a warm-up, and its peak memory in GB."""
     for run in (work.warm_up, work):
-        sys.argv = [str(path), *run.options]
-        with contextlib.redirect_stdout(io.StringIO()) as printed:
-            loop.main()
-    total = json.loads(printed.getvalue().splitlines()[-1])["seconds"]
-    return total / work.folds / work.epochs, peak_gigabytes(work.device)
+        cohort = TensorDataset(*draw_cohort(run))
+        parts = [Subset(cohort, rows.tolist()) for rows in split(run.patients)]
+        start = time.perf_counter()
+        for _ in range(run.folds):
+            train_plainly(run, *parts)
+    return (time.perf_counter() - start) / work.folds / work.epochs, peak_gigabytes(work.device)
 
 
 def peak_gigabytes(device: str) -> float:
@@ -68,13 +99,11 @@ def peak_gigabytes(device: str) -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
-def first_fold(path: Path, work: Work, folder: Path) -> tuple[Labelled, Labelled]:
-    """The training and validation patients that the yardstick draws for its first fold."""
-    torch.manual_seed(0)
-    drawn = load(path).cohort(work.patients, (1, *work.shape) if work.shape else (512,))
-    train, validation, _ = torch.utils.data.random_split(drawn, [0.64, 0.16, 0.2])
-    data = _as_labelled([tensor.numpy() for tensor in drawn.tensors], folder)
-    return data.take(np.array(train.indices)), data.take(np.array(validation.indices))
+def our_fold(work: Work, folder: Path) -> tuple[Labelled, Labelled]:
+    """The plain loop's training and validation patients, as our methods take them."""
+    data = _as_labelled([tensor.numpy() for tensor in draw_cohort(work)], folder)
+    train, validation = map(data.take, split(work.patients))
+    return train, validation
 
 
 def _as_labelled(arrays: Sequence[np.ndarray], folder: Path) -> Labelled:
