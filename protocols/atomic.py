@@ -1,14 +1,20 @@
-"""Atomic writes: a file or folder appears whole or not at all."""
+"""Atomic writes: a file or folder appears whole or not at all, and never replaces a user's edit."""
 
 import errno
+import json
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from glob import escape
+from itertools import count
 from pathlib import Path
 
+from protocols.hashing import file_digest
+
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+LEDGER = ".bench-written.json"  # the digests of the files that we wrote into a folder
 
 
 @contextmanager
@@ -34,12 +40,86 @@ def atomically(path: Path) -> Iterator[Path]:
         draft.replace(path)
 
 
-def remove_leftovers(pattern: Path) -> None:
-    """Remove the drafts that a killed process left for paths like this. Hold their lock first."""
-    for leftover in pattern.parent.glob(f".partial-{pattern.name}-*"):
+def remove_leftovers(path: Path) -> None:
+    """Remove the drafts that a killed process left for a path, or for all with the name `*`."""
+    name = "*" if path.name == "*" else escape(path.name[:50])
+    for leftover in path.parent.glob(f".partial-{name}-" + "[0-9a-f]" * 32):
         shutil.rmtree(leftover, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:
     with atomically(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def replace_unless_edited(drafts: Path, folder: Path, whole: bool = False) -> list[str]:
+    """Move every file under `drafts` to the same place under `folder`.
+
+    A file there is replaced only if we wrote it and nobody has changed it. Any other is kept, and
+    the new one goes beside it as NAME.new.EXT.
+
+    Args:
+        drafts: A folder on the same file system, such as `scratch_beside` gives.
+        folder: Where the files belong. A hidden ledger there records what we wrote.
+        whole: The drafts are all that we write here, so remove our other unchanged files.
+
+    Returns:
+        A message for each file that was kept.
+    """
+    ledger, moves, messages = _read_ledger(folder), {}, []
+    for draft in sorted(filter(Path.is_file, drafts.rglob("*"))):
+        wanted = folder / draft.relative_to(drafts)
+        stem, dot, suffixes = wanted.name.partition(".")
+        for number in count():
+            mark = f".new{number if number > 1 else ''}" if number else ""
+            target = wanted.with_name(stem + mark + dot + suffixes)
+            name = target.relative_to(folder).as_posix()
+            if _is_replaceable(target, draft, ledger.get(name, [])):
+                break
+        moves[name] = draft
+        if target != wanted:
+            messages.append(
+                f"Kept {wanted}, which is yours or was edited. The new one is {target}."
+            )
+
+    # Both versions are on record while files move, so that a kill leaves none looking edited.
+    written = {name: [file_digest(draft)] for name, draft in moves.items()}
+    both = {name: ledger.get(name, []) + written.get(name, []) for name in ledger | written}
+    write_text(folder / LEDGER, json.dumps(both))
+    for name, draft in moves.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        draft.replace(folder / name)
+    for name in ledger.keys() - written.keys() if whole else ():
+        inside = (folder / name).resolve().is_relative_to(folder.resolve())
+        if inside and file_digest(folder / name) in ledger[name]:
+            (folder / name).unlink()
+    write_text(folder / LEDGER, json.dumps(written if whole else ledger | written))
+    return messages
+
+
+def adopt(folder: Path, names: list[str]) -> None:
+    """Record files as ours that are known to be unchanged, though no ledger has them."""
+    digests = {name: [file_digest(folder / name)] for name in names}
+    write_text(folder / LEDGER, json.dumps(_read_ledger(folder) | digests))
+
+
+def written_files(folder: Path) -> dict[str, bool]:
+    """The files that `replace_unless_edited` put into a folder, and whether each is unchanged."""
+    return {name: file_digest(folder / name) in ours for name, ours in _read_ledger(folder).items()}
+
+
+def _read_ledger(folder: Path) -> dict[str, list[str | None]]:
+    try:
+        return dict(json.loads((folder / LEDGER).read_bytes()))
+    except (OSError, TypeError, ValueError):
+        return {}
+
+
+def _is_replaceable(path: Path, draft: Path, ours: list[str | None]) -> bool:
+    if not path.is_file():
+        return not os.path.lexists(path)
+    if file_digest(path) in [*ours, file_digest(draft)]:
+        return True
+    # A crash leaves a file of ours empty, zeroed or cut off in the middle of a line.
+    old = path.read_bytes().rstrip(b"\0") if ours else b"\n"
+    return not old.endswith(b"\n") and draft.read_bytes().startswith(old)

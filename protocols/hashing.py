@@ -3,6 +3,8 @@
 import dataclasses
 import hashlib
 import json
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,15 @@ def fingerprint(*parts: Any) -> str:
     """A short hash of JSON values, arrays and dataclasses (their compared fields only)."""
     text = json.dumps(parts, sort_keys=True, default=_as_json)
     return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+def file_digest(path: Path) -> str | None:
+    """The SHA-256 of a regular file, or None if there is none to read."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+    return None
 
 
 def derive_seed(*parts: Any) -> int:
