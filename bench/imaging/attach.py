@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from bench.datasets.dataset import Dataset
@@ -44,8 +43,7 @@ def attach_volumes(
     for modality, (files, notes) in placed.items():
         volumes, simulated = None, False
         if any(files):
-            _refuse_shared(files, cohort.patients.owner)
-            volumes, simulated = load_volumes(files, cache, shape, notes)
+            volumes, simulated = load_volumes(files, cohort.patients.owner, cache, shape, notes)
         cohort = with_stream(cohort, modality, volumes, simulated, notes)
     return cohort
 
@@ -86,14 +84,6 @@ def _named_in_table(
             notes.tally("scans in the table that are not among the preprocessed, left out", lost)
             return [images / file if file else None for file in found], notes
     return [name and (images or study.folder) / name for name in names], notes
-
-
-def _refuse_shared(files: list[Path | None], owners: np.ndarray) -> None:
-    """A scan listed under two patients would leak between the training and test sets."""
-    seen: dict[Path, int] = {}
-    for file, owner in zip(files, owners, strict=True):
-        if file and seen.setdefault(file.resolve(), owner) != owner:
-            raise InputError(f"{file} is named for two patients. Give each patient their own scan.")
 
 
 def _no_match(images: Path, listed: pd.DataFrame | None, placed: dict[str, Placed]) -> str:

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.progress import track
 
 from bench.datasets.notes import Notes
+from bench.imaging.copies import CopyCheck, voxel_digest
 from bench.imaging.nifti import is_simulated, read_volume, stamps
 from bench.imaging.space import LARGEST_BRAIN_LITRES, Shape, shrunk, z_scored
 from bench.imaging.volume_cache import cached_volumes
@@ -24,14 +25,15 @@ REMEDY = "Run `bench preprocess` on the scans and pass its output as --images."
 
 
 def load_volumes(
-    by_visit: list[Path | None], cache: Path, shape: Shape | None, notes: Notes
+    by_visit: list[Path | None], owners: np.ndarray, cache: Path, shape: Shape | None, notes: Notes
 ) -> tuple[Volumes, bool]:
-    """The stream of each visit's file, and whether any file is simulated."""
+    """The stream of each visit's file, and whether any is simulated. `owners` are patients."""
     files, visits = [*filter(None, by_visit)], np.array([*map(bool, by_visit)])
     if missing := [file for file in files if not file.is_file()]:
         raise InputError(
             f"{len(missing)} of {len(files)} image files are missing, the first being "
-            f"{missing[0]}. Restore them, or name their folder with --images."
+            f"{missing[0]}. Name their folder with --images, or restore them: "
+            "`bench preprocess` rebuilds its own when run again."
         )
     key = fingerprint([(str(f.absolute()), stamps(f)) for f in files], code_fingerprint(_read))
 
@@ -41,15 +43,19 @@ def load_volumes(
 
     simulated, rescale = map(bool, cached(cache, f"survey-{key}", survey)["flags"])
     notes.tally("volumes in scanner units, z-scored", rescale * len(files))
-    scans = _read(files, rescale, shape)
-    return cached_volumes(cache, fingerprint(key, shape), visits, scans), simulated
+    scans = _read(files, owners[visits], rescale, shape)
+    return cached_volumes(cache, fingerprint(key, owners[visits], shape), visits, scans), simulated
 
 
-def _read(files: list[Path], rescale: bool, shape: Shape | None) -> Iterator[np.ndarray]:
+def _read(
+    files: list[Path], owners: np.ndarray, rescale: bool, shape: Shape | None
+) -> Iterator[np.ndarray]:
     first, first_affine = read_volume(files[0])
     console = Console(stderr=True)
     quiet = not console.is_terminal
-    for file in track(files, "Caching volumes", console=console, transient=True, disable=quiet):
+    copies = CopyCheck()
+    tracked = track(files, "Caching volumes", console=console, transient=True, disable=quiet)
+    for file, owner in zip(tracked, owners, strict=True):
         volume, affine = read_volume(file)
         fault = _fault(volume, affine, rescale)
         if not fault and volume.shape != first.shape:
@@ -58,6 +64,7 @@ def _read(files: list[Path], rescale: bool, shape: Shape | None) -> Iterator[np.
             fault = f"is not registered to the space of {files[0]}"
         if fault:
             raise InputError(f"{file} {fault}. {REMEDY}")
+        copies.add(voxel_digest(volume), owner, file)
         if rescale:
             volume = z_scored(volume, volume != 0)
         yield shrunk(volume, shape or volume.shape)

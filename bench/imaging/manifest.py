@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 
 from bench.datasets.tables.load import load_table
-from protocols.atomic import atomically
 
 MANIFEST = "scans.csv"
 MODALITIES = ("mri", "pet")
@@ -14,8 +13,7 @@ SIMULATED_SOURCE = "simulated"
 
 
 def write_manifest(folder: Path, scans: pd.DataFrame) -> None:
-    with atomically(folder / MANIFEST) as draft:
-        scans.filter(COLUMNS).to_csv(draft, index=False, date_format="%Y-%m-%d")
+    scans.filter(COLUMNS).to_csv(folder / MANIFEST, index=False, date_format="%Y-%m-%d")
 
 
 def read_manifest(folder: Path) -> pd.DataFrame:

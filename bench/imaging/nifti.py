@@ -1,5 +1,7 @@
 """Reading and writing volumes, in RAS+ orientation."""
 
+import gzip
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -21,11 +23,21 @@ SIMULATED = b"simulated by dementia-bench"
 def read_volume(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """Values (x, y, z[, frames]) and their affine, whatever the file's order of axes."""
     with _opened(path) as image:
+        _verify_crc(Path(image.file_map["image"].filename or path))
         image = nib.squeeze_image(image)
         if image.ndim not in (3, 4):
             raise InputError(f"{path} has shape {image.shape}, which is not a volume.")
         image = nib.as_closest_canonical(image)
         return image.get_fdata(dtype=np.float32), image.affine
+
+
+def is_intact(path: Path) -> bool:
+    """Whether a gzip file is whole. A user's edit is, even one that we cannot read as a volume."""
+    try:
+        _verify_crc(path)
+        return path.stat().st_size > 0
+    except (OSError, EOFError, zlib.error):
+        return False
 
 
 def is_simulated(path: Path) -> bool:
@@ -60,6 +72,13 @@ def write_volume(path: Path, volume: np.ndarray, *, simulated: bool) -> None:
     image.to_filename(path)
 
 
+def _verify_crc(path: Path) -> None:
+    """nibabel stops before a gzip file's checksum, so it can return corrupted voxels."""
+    if path.suffix.lower() == ".gz":
+        with gzip.open(path) as file:
+            file.seek(0, os.SEEK_END)
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[nib.Nifti1Pair]:
     try:
@@ -76,4 +95,7 @@ def _opened(path: Path) -> Iterator[nib.Nifti1Pair]:
         raise
     except (OSError, EOFError, ValueError, zlib.error, ImageFileError, HeaderDataError) as error:
         cause = " ".join(str(error).split())
-        raise InputError(f"{path} is damaged or incomplete ({cause}). Fetch it again.") from None
+        raise InputError(
+            f"{path} is damaged or incomplete ({cause}). "
+            "If `bench preprocess` wrote it, run that again; otherwise fetch it again."
+        ) from None

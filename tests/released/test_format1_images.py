@@ -10,7 +10,10 @@ import pytest
 from bench.datasets.read import read_dataset
 from bench.imaging.attach import attach_volumes
 from bench.imaging.preprocessing import resume
-from bench.imaging.preprocessing.batch import OUTCOMES
+from bench.imaging.preprocessing.batch import preprocess_scans
+from bench.imaging.preprocessing.ledger import read_outcomes
+from protocols.errors import InputError
+from tests.bench.imaging.preprocessing.downloads import adni_nifti
 
 RELEASED_PIPELINE = (1, "1.0.20260724", "1.0.2", "2.6.0")
 
@@ -33,6 +36,18 @@ def test_images_gives_the_volumes_that_the_release_did():
     assert mri.available.nonzero()[0].tolist() == [168, 175]
 
 
+def test_its_reports_are_updated_except_the_one_that_was_edited(tmp_path):
+    out = Path("preprocessed")
+    manifest, table = (out / "scans.csv").read_text(), (out / "qc.csv").read_text() + "checked\n"
+    (out / "qc.csv").write_text(table)
+    adni_nifti(tmp_path / "more", "Localizer", 9)
+    with pytest.raises(InputError, match="No scan is usable"):
+        preprocess_scans(tmp_path / "more", out)
+    assert [file.name for file in out.glob("*.new.*")] == ["qc.new.csv"]
+    assert ((out / "scans.csv").read_text(), (out / "qc.csv").read_text()) == (manifest, table)
+    assert "Scans found: 3" in (out / "qc.html").read_text("utf-8")
+
+
 class NoPool:
     def submit(self, work, job):
         raise LookupError("redone")
@@ -46,7 +61,7 @@ def test_finished_scans_are_kept_until_the_pipeline_changes(modality, key, monke
     monkeypatch.setattr(resume, "stamps", lambda _: [("scan", 1, 2, 3)])
     monkeypatch.setattr(resume, "PIPELINE", RELEASED_PIPELINE)
     out = Path("preprocessed")
-    mri = OUTCOMES.validate_json((out / "qc/outcomes.json").read_bytes())[0]
+    mri = read_outcomes(out)[0]
     scan = replace(mri.scan, files=(Path("scan"),), modality=modality)
     record = out / "qc" / f"{scan.name}.json"
     record.write_text(key + record.read_text()[len(key) :])

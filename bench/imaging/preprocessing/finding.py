@@ -33,9 +33,10 @@ ADNI_NAMES = (
 BIDS_NAME = re.compile(r"(sub-[a-zA-Z0-9]+)(?:_sess?-([a-zA-Z0-9]+))?_(.+?)\..+")
 
 
-def find_scans(source: Path, lists: Sequence[Path]) -> list[Scan]:
+def find_scans(source: Path, lists: Sequence[Path], written: Sequence[Path] = ()) -> list[Scan]:
+    """The scans in `source`, which must not overlap the `written` folders, even through links."""
     scans, tables = [], []
-    for files in _folders(source):
+    for files in _folders(source, [folder.resolve() for folder in written]):
         series = defaultdict(list)
         for file in files:
             name = file.name.lower()
@@ -54,8 +55,9 @@ def find_scans(source: Path, lists: Sequence[Path]) -> list[Scan]:
     return _with_bids_twins(with_lists(scans, read_lists(lists, tables)))
 
 
-def _folders(source: Path) -> Iterator[list[Path]]:
+def _folders(source: Path, written: list[Path]) -> Iterator[list[Path]]:
     if source.is_file():
+        _refuse_overlap(source, written)
         yield [source]
         return
     seen = set()
@@ -64,8 +66,15 @@ def _folders(source: Path) -> Iterator[list[Path]]:
             below.clear()
             continue
         seen.add(real)
+        _refuse_overlap(Path(folder), written)
         below[:] = sorted(name for name in below if not name.startswith("."))
         yield [Path(folder, name) for name in sorted(names) if not name.startswith((".", "~$"))]
+
+
+def _refuse_overlap(path: Path, written: list[Path]) -> None:
+    real = path.resolve()
+    if any(real.is_relative_to(folder) or folder.is_relative_to(real) for folder in written):
+        raise InputError(f"--out overlaps the input at {path}. Choose a folder outside it.")
 
 
 def _raise(error: OSError) -> None:

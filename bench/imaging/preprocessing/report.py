@@ -9,7 +9,7 @@ from jinja2 import StrictUndefined, Template
 from bench.imaging.manifest import write_manifest
 from bench.imaging.preprocessing.scan import LIMITS, Assessment, Outcome, Scan
 from leaderboard.text.escape import plain, write_csv
-from protocols.atomic import atomically, write_text
+from protocols.atomic import replace_unless_edited, scratch_beside
 
 PAGE, TABLE = "qc.html", "qc.csv"
 COLUMNS = (
@@ -19,17 +19,21 @@ COLUMNS = (
 STATUSES = ("set aside", "done", "left out")
 
 
-def write_report(out: Path, outcomes: list[Outcome]) -> None:
+def write_report(out: Path, outcomes: list[Outcome]) -> list[str]:
+    """Write the three files. Return a message for each that was edited, and so is kept."""
     outcomes = sorted(outcomes, key=_worst_first)
     table = pd.DataFrame([_row(o.scan, o.result) for o in outcomes], columns=COLUMNS)
-    write_manifest(out, table[table["status"] == "done"].sort_values(["patient", "date", "file"]))
-    with atomically(out / TABLE) as draft:
-        write_csv(table, draft)
+    done = table[table["status"] == "done"].sort_values(["patient", "date", "file"])
     layout = Path(__file__).with_name(f"{PAGE}.jinja").read_text("utf-8")
     page = Template(layout, autoescape=True, undefined=StrictUndefined)
     tried = [outcome for outcome in outcomes if outcome.result.status != "left out"]
     counts = summary(outcomes, shown=0)
-    write_text(out / PAGE, page.render(outcomes=tried, summary=counts, limits=LIMITS, table=TABLE))
+    html = page.render(outcomes=tried, summary=counts, limits=LIMITS, table=TABLE)
+    with scratch_beside(out / PAGE) as drafts:
+        write_manifest(drafts, done)
+        write_csv(table, drafts / TABLE)
+        (drafts / PAGE).write_text(html, encoding="utf-8")
+        return replace_unless_edited(drafts, out)
 
 
 def summary(outcomes: list[Outcome], shown: int = 10) -> list[str]:

@@ -1,16 +1,18 @@
 """Per-scan records, which let a later run skip the scans that are finished."""
 
+import sys
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from bench.imaging.nifti import stamps
-from bench.imaging.preprocessing.scan import WORK, Assessment, Outcome, Scan
+from bench.imaging.nifti import is_intact, stamps
+from bench.imaging.preprocessing.scan import Assessment, Outcome, Scan
 from bench.parallel.guard import Failure
 from bench.parallel.pool import Pool
 from protocols.atomic import atomically, scratch_beside, write_text
-from protocols.hashing import fingerprint
+from protocols.hashing import file_digest, fingerprint
 
 # Raise the number when `work.process` gives other volumes or scores: every scan is then redone.
 # A test fails whenever the code that it runs changes, to ask for that decision.
@@ -25,25 +27,50 @@ def process_or_reuse(scan: Scan, mri: Outcome | None, out: Path, pool: Pool) -> 
     target = mri and [mri.scan.name, mri.result]
     pipeline = RELEASED.get(PIPELINE, PIPELINE)
     key = fingerprint(pipeline, [*map(stamps, scan.files)], scan.modality, target)
-    record = out / WORK / f"{scan.name}.json"
-    if record.exists():
-        old_key, _, text = record.read_text("utf-8").partition("\n")
-        result = ASSESSMENT.validate_json(text)
-        if old_key == key and (result.status != "done" or (out / scan.volume).exists()):
-            return result
-    for stale in (record, out / scan.volume, out / scan.picture):
-        stale.unlink(missing_ok=True)
-    with scratch_beside(record) as drafts:
+    old_key, old = read_record(out / scan.record)
+    written = old.written if old else {}
+    if old and old_key == key and (old.status != "done" or _usable(out, scan.volume, written)):
+        return old
+    with scratch_beside(out / scan.record) as drafts:
         result = pool.submit(_process, (scan, mri and out / mri.scan.volume, drafts)).result()
+        (out / scan.record).unlink(missing_ok=True)
         if isinstance(result, Failure):
-            return Assessment("set aside", f"Failed: {result.kind}: {result.message}")
-        for draft in drafts.glob("*/*"):
-            with atomically(out / draft.relative_to(drafts)) as place:
-                draft.replace(place)
+            result = Assessment("set aside", f"Failed: {result.kind}: {result.message}")
+        made = {name: file_digest(drafts / name) for name in (scan.volume, scan.picture)}
+        for name, digest in made.items():
+            _clear(out / name, ours=(written.get(name), digest))
+            if digest and result.scores:
+                with atomically(out / name) as place:
+                    (drafts / name).replace(place)
+    result = replace(result, written=made)
     # A scan without scores may have met a passing fault of the disk, so it is tried again.
     if result.scores:
-        write_text(record, f"{key}\n{ASSESSMENT.dump_json(result).decode()}")
+        write_text(out / scan.record, f"{key}\n{ASSESSMENT.dump_json(result).decode()}")
     return result
+
+
+def read_record(path: Path) -> tuple[str, Assessment | None]:
+    """A record's key and assessment, which is None if the record is missing or damaged."""
+    try:
+        key, _, text = path.read_text("utf-8").partition("\n")
+        return key, ASSESSMENT.validate_json(text)
+    except (FileNotFoundError, ValueError):
+        return "", None
+
+
+def _usable(out: Path, volume: str, written: dict[str, str | None]) -> bool:
+    """Whether a volume is as it was written or, failing that quick check, a valid edit of it."""
+    return file_digest(out / volume) == written.get(volume, "") or is_intact(out / volume)
+
+
+def _clear(path: Path, ours: tuple[str | None, ...]) -> None:
+    """Free a name. An edited file is moved aside, or the manifest would list it as the new one."""
+    digest = file_digest(path)
+    if not digest or digest in ours or (path.suffix == ".gz" and not is_intact(path)):
+        path.unlink(missing_ok=True)
+    else:
+        kept = path.rename(path.with_name(path.name.replace(".", f".kept-{digest[:8]}.", 1)))
+        print(f"{path} may have been edited, so it is kept as {kept}.", file=sys.stderr)
 
 
 def _process(job: tuple[Scan, Path | None, Path], _: None) -> Assessment:

@@ -22,7 +22,8 @@ class Scan:
     """One NIfTI file or DICOM series. Text is empty, and numbers are None, where unknown.
 
     `modality` is mri for a T1, pet for FDG and empty for any other kind. `date` is YYYY-MM-DD.
-    `series` is the type or tracer that a list or header gives.
+    `series` is the type or tracer that a list or header gives. A scan that was recovered from the
+    manifest has a `known_name`.
     """
 
     source: Path
@@ -38,6 +39,7 @@ class Scan:
     series: str = ""
     tesla: float | None = None
     slice_mm: float | None = None
+    known_name: str = ""
 
     @property
     def has_visit(self) -> bool:
@@ -46,6 +48,8 @@ class Scan:
     @property
     def name(self) -> str:
         """A unique file stem. For a scan with a known visit, it does not depend on the folder."""
+        if self.known_name:
+            return self.known_name
         if self.has_visit:
             words, place = f"{self.patient}_{self.date or self.visit_code}", self.source.name
         else:
@@ -61,6 +65,10 @@ class Scan:
     def picture(self) -> str:
         return f"{WORK}/{self.name}.jpg"
 
+    @property
+    def record(self) -> str:
+        return f"{WORK}/{self.name}.json"
+
 
 @dataclass(frozen=True)
 class Assessment:
@@ -70,6 +78,9 @@ class Assessment:
     reason: str = ""
     scores: dict[str, float] = field(default_factory=dict)
     steps: list[str] = field(default_factory=list)
+    # Digests of the input's voxels and of each file written. They stay out of a PET's key.
+    voxel_digest: str = field(default="", compare=False)
+    written: dict[str, str | None] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)

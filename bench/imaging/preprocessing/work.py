@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.imaging.copies import voxel_digest
 from bench.imaging.nifti import is_simulated, read_volume, write_volume
 from bench.imaging.preprocessing import quality
 from bench.imaging.preprocessing.dicom import read_series
@@ -21,7 +22,8 @@ FEWEST_SLICES = 16
 def process(scan: Scan, mri: Path | None, out: Path) -> Assessment:
     """Write a scan's picture and, if it passes, its volume. A PET is registered to `mri`."""
     try:
-        aligned = _align(scan, mri)
+        image = _read(scan)
+        aligned = _align(scan, image, mri)
     except (Unusable, InputError) as error:
         return Assessment("set aside", str(error))
     scores = quality.scores(aligned, scan.modality)
@@ -32,11 +34,10 @@ def process(scan: Scan, mri: Path | None, out: Path) -> Assessment:
         return Assessment("set aside", reason, scores, aligned.steps)
     simulated = scan.format == "nifti" and is_simulated(scan.source)
     write_volume(out / scan.volume, z_scored(aligned.values, aligned.brain), simulated=simulated)
-    return Assessment("done", "", scores, aligned.steps)
+    return Assessment("done", "", scores, aligned.steps, voxel_digest(image.values))
 
 
-def _align(scan: Scan, mri: Path | None) -> MniScan:
-    image = _read(scan)
+def _align(scan: Scan, image: Image, mri: Path | None) -> MniScan:
     on_our_grid = np.allclose(image.affine, grid_affine(image.values.shape[:3]), atol=0.01)
     # The header's sform code is ignored: many tools leave it at MNI after moving the image.
     in_mni = on_our_grid or "space-MNI" in scan.source.name

@@ -13,12 +13,14 @@ from bench.imaging.matching import match_scans
 from bench.imaging.nifti import write_volume
 from bench.imaging.space import SHAPE, Shape
 from bench.imaging.volume_cache import cached_volumes
+from protocols.atomic import remove_leftovers, replace_unless_edited, scratch_beside, written_files
 from protocols.code import code_fingerprint
 from protocols.cohort import Cohort
 from protocols.errors import InputError
-from protocols.hashing import derive_seed, fingerprint
+from protocols.hashing import derive_seed, file_digest, fingerprint
 
 SMALLEST = 8
+ELSEWHERE = "Simulate into another folder."
 DRAWN_FROM = ["patient", "visit_code", "modality", "age", "severity"]
 
 
@@ -26,11 +28,19 @@ def write_volumes(scans: pd.DataFrame, folder: Path, shape: Shape, seed: int) ->
     """Write a folder like that of `bench preprocess`, each file marked as simulated."""
     _check(shape)
     if (folder / MANIFEST).exists() and (read_manifest(folder)["source"] != SIMULATED_SOURCE).any():
-        raise InputError(f"{folder} holds real scans. Simulate into another folder.")
+        raise InputError(f"{folder} holds real scans. {ELSEWHERE}")
     files = scans["modality"] + "/" + scans["patient"] + "_" + scans["visit_code"] + ".nii.gz"
-    for file, volume in zip(files, simulated_volumes(scans, shape, seed), strict=True):
-        write_volume(folder / file, volume, simulated=True)
-    write_manifest(folder, scans.assign(file=files, source=SIMULATED_SOURCE))
+    remove_leftovers(folder / MANIFEST)
+    with scratch_beside(folder / MANIFEST) as drafts:
+        for file, volume in zip(files, simulated_volumes(scans, shape, seed), strict=True):
+            write_volume(drafts / file, volume, simulated=True)
+        write_manifest(drafts, scans.assign(file=files, source=SIMULATED_SOURCE))
+        # Keeping such a file in place would mix the scans of two simulations.
+        unchanged = written_files(folder)
+        for name in (name for name in (MANIFEST, *files) if not unchanged.get(name)):
+            if file_digest(folder / name) not in (None, file_digest(drafts / name)):
+                raise InputError(f"{folder / name} may have been edited. {ELSEWHERE}")
+        replace_unless_edited(drafts, folder)
 
 
 def with_simulated_volumes(

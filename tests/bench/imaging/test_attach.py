@@ -1,3 +1,4 @@
+import gzip
 import os
 import shutil
 
@@ -82,6 +83,50 @@ def test_the_store_is_reused_until_a_file_changes_and_its_digest_is_of_content(i
     assert np.array_equal(changed.open()[0], np.float16(noise(5)))
 
 
+@pytest.mark.parametrize(
+    ("suffix", "damage"),
+    [
+        (".npy", lambda content: content[:-7]),
+        (".npy", lambda content: b""),
+        (".npy", lambda content: content[:-2] + b"\1\2"),
+        (".npy", lambda content: content.replace(b"<f2", b"<i2")),
+        (".npy", lambda content: content.replace(b"}", b"(", 1)),
+        (".sha256", lambda content: content[:9]),
+        (".sha256", lambda content: b"\xff"),
+    ],
+)
+def test_a_damaged_cache_is_rebuilt(images, suffix, damage):
+    first = attach(images).patients.mri
+    file = first.path.with_suffix(suffix)
+    file.write_bytes(damage(file.read_bytes()))
+    (leftover := file.with_name(".partial-killed.npy-" + "0" * 32)).mkdir()
+    again = attach(images).patients.mri
+    assert again.digest == first.digest
+    assert np.array_equal(again.open(), np.float16([noise(0), noise(1)]))
+    assert not leftover.exists()
+
+
+def test_a_flipped_bit_in_a_volume_is_refused_with_the_remedy(images):
+    file = images / "b.nii.gz"
+    for seed, name in enumerate("ab"):
+        save(images / f"{name}.nii.gz", noise(seed, (24, 28, 24)))
+    content = bytearray(gzip.compress(gzip.decompress(file.read_bytes()), compresslevel=0))
+    content[1000] ^= 1
+    file.write_bytes(content)
+    with pytest.raises(InputError, match=r"b\.nii\.gz is damaged.*`bench preprocess`.* again"):
+        attach(images)
+
+
+def test_a_copy_under_another_patient_is_refused_by_name(images):
+    copy = nib.Nifti1Image(noise(0), np.eye(4)).as_reoriented([[2, -1], [0, -1], [1, 1]])
+    copy.to_filename(images / "b.nii.gz")
+    (images / "scans.csv").write_text(LISTED.replace("2,mri,bl", "1,mri,bl"))
+    assert attach(images).patients.mri.rows.tolist() == [0, 1, -1]
+    (images / "scans.csv").write_text(LISTED)
+    with pytest.raises(InputError, match=r"a\.nii\.gz and .*b\.nii\.gz .* two patients"):
+        attach(images)
+
+
 def test_the_store_follows_both_files_of_a_pair(images):
     (images / "scans.csv").write_text(LISTED.replace("b.nii.gz", "b.hdr"))
     nib.Nifti1Pair(noise(1), np.eye(4)).to_filename(images / "b.hdr")
@@ -134,7 +179,7 @@ def test_unusable_volumes_are_refused_by_name(images, values, affine, message):
     save(images / "b.nii.gz", values, affine)
     with pytest.raises(InputError, match=rf"b\.nii\.gz.*{message}"):
         attach(images)
-    assert not [*images.parent.glob("cache/volumes*.npy"), *images.parent.glob("cache/.partial*")]
+    assert not [*images.parent.rglob("*.npy"), *images.parent.rglob(".partial*")]
 
 
 def test_a_file_without_orientation_is_refused(images):

@@ -13,7 +13,7 @@ from bench.imaging.simulation.phantom import (
 )
 from bench.imaging.space import grid_affine
 from protocols.errors import InputError
-from tests.bench.imaging.studies import day, make_study
+from tests.bench.imaging.studies import day, make_study, noise, save
 
 SMALL = (24, 28, 24)
 SCANS = pd.DataFrame(
@@ -93,6 +93,24 @@ def test_disease_and_age_darken_their_regions_and_spare_the_motor_cortex(
 
     assert max(change(*affected), change(-affected[0], *affected[1:])) < -0.1
     assert change(36, -18, 54) > change(*affected) / 3
+
+
+def test_another_simulation_replaces_only_unedited_files(tmp_path):
+    def contents():
+        return {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()}
+
+    write_volumes(SCANS[:1], tmp_path, (8, 8, 8), 0)
+    volume = tmp_path / "mri/2_bl.nii.gz"
+    first = volume.read_bytes()
+    (leftover := tmp_path / (".partial-scans.csv-" + "0" * 32)).mkdir()
+    write_volumes(SCANS[:1], tmp_path, (8, 8, 8), 1)
+    assert volume.read_bytes() != first
+    assert not leftover.exists()
+    save(volume, noise(0))
+    before = contents()
+    with pytest.raises(InputError, match=r"2_bl\.nii\.gz may have been edited"):
+        write_volumes(SCANS[:1], tmp_path, (8, 8, 8), 0)
+    assert contents() == before
 
 
 def test_refusals(tmp_path):
