@@ -1,7 +1,7 @@
 """The contract of every method. Declaring a method imports no torch, scikit-learn or booster."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -9,12 +9,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from methods.limits import Allowed, Limits
+from methods.reads import Reads
 from protocols.errors import InputError
 from protocols.patients import Labelled, Patients
 
 Settings = dict[str, Any]
 STREAMS = ("mri", "pet")
-NEEDS = ("scales", *STREAMS, "imaging")
+MEASURED = {"scales": "scales", "static": "static columns", "mri": "MRI", "pet": "PET"}
+NEEDS = (*MEASURED, "imaging")
+EVERYTHING = frozenset({*MEASURED, "schedule"})
 
 
 @dataclass(frozen=True)
@@ -144,17 +147,38 @@ class Method(ABC):
                 faults.append(f"{name} is not a JSON scalar")
         if not isinstance(cls.ablation_of, str | None):
             faults.append("`ablation_of` must be the full model's name, as text")
+        for kind in sorted({*cls.sources(cls.defaults)} - EVERYTHING - {"scan_times", "blanks"}):
+            faults.append(f"`sources` returns the unknown kind {kind!r}")
         return faults
 
     @classmethod
+    def sources(cls, settings: Settings) -> Collection[str]:
+        """Return the kinds of input that the method reads with these settings; by default, all.
+
+        The kinds are "scales", "static", "mri", "pet" and "schedule" (the times of visits). Two
+        more read no value: "scan_times" (which visits have a scan) and "blanks" (what is missing).
+        """
+        return EVERYTHING
+
+    @classmethod
+    def reads(cls, patients: Patients, settings: Settings) -> Reads:
+        """Return the inputs of these patients that the method reads with these settings."""
+        return Reads.of(patients, cls.sources(settings))
+
+    @classmethod
     def lacks(cls, patients: Patients) -> str | None:
-        """Return the reason why the method cannot run on these patients, or None if it can."""
+        """Return the reason why the method cannot run on these patients, or None if it can.
+
+        It needs all of its `needs`, and at least one of the measured inputs that it reads.
+        """
         has = {name for name, stream in patients.streams.items() if stream.available.any()}
         has |= {"imaging"} if has else set()
-        has |= {"scales"} if patients.scales.names else set()
-        words = {"mri": "MRI", "pet": "PET", "imaging": "MRI or PET"}
-        missing = [words.get(need, need) for need in cls.needs if need not in has]
-        return f"needs {' and '.join(missing)}, which the cohort lacks" if missing else None
+        has |= {kind for kind in ("scales", "static") if getattr(patients, kind).names}
+        read = [kind for kind in MEASURED if kind in cls.sources(cls.defaults)]
+        missing = " and ".join(MEASURED.get(n, "MRI or PET") for n in cls.needs if n not in has)
+        if not missing and has.isdisjoint(read):
+            missing = " or ".join(MEASURED[kind] for kind in read)
+        return f"needs {missing}, which the cohort lacks" if missing else None
 
     def prepare(self, patients: Patients) -> Settings:
         """Check the settings and fetch weights, once, before any training starts.
@@ -196,6 +220,10 @@ class Method(ABC):
     @abstractmethod
     def load(self, folder: Path) -> None:
         """Restore what `save` wrote in `folder`, into a new method with the same settings."""
+
+    def choices(self) -> dict[str, str]:
+        """Return what the fit selected, in words for the report, such as {"input": "age"}."""
+        return {}
 
     def explain(self, patients: Patients) -> dict[str, np.ndarray]:
         """Return arrays for the attention figures; `leaderboard.results` lists their names."""

@@ -1,20 +1,22 @@
 """Methods that see one row of numbers a patient."""
 
 from abc import abstractmethod
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
-from methods.contract import Method, Range
+from methods.contract import Method, Range, Settings
 from methods.limits import Allowed
 from methods.storage.arrays import reading
-from methods.storage.estimators import load_estimator, save_estimator
+from methods.storage.estimators import load_estimator, parts_of, save_estimator
 from methods.vectors import GridVector, HistoryVector, Vector
 from protocols.patients import Labelled, Patients
 
 __all__ = ["EstimatorMethod", "GridVector", "HistoryVector", "Logistic", "VectorMethod"]
 
+NO_PROBABILITIES = "gives no probabilities; wrap it in sklearn.calibration.CalibratedClassifierCV."
 Table = tuple[np.ndarray, np.ndarray]  # rows and their labels
 
 
@@ -23,10 +25,12 @@ class VectorMethod(Method):
 
     Attributes:
         vector: The `Vector` that makes the rows, which this class fits and saves.
+        impute: Whether blanks are filled. If False they are NaN.
         model_file: The name of the file that `save_model` and `load_model` are given.
     """
 
     vector: ClassVar[type[Vector]] = HistoryVector
+    impute: ClassVar[bool] = True
     model_file: ClassVar[str]
 
     @abstractmethod
@@ -41,8 +45,12 @@ class VectorMethod(Method):
     @abstractmethod
     def load_model(self, path: Path) -> None: ...
 
+    @classmethod
+    def sources(cls, settings: Settings) -> Collection[str]:
+        return cls.vector.sources
+
     def rows(self, patients: Patients) -> np.ndarray:
-        return self.encode(patients, self.context.cache)
+        return self.encode(patients, self.context.cache, self.impute)
 
     def fit(self, train: Labelled, validation: Labelled) -> None:
         self.encode = self.vector.fit(train.patients, self.context.cache)
@@ -77,8 +85,9 @@ class EstimatorMethod(VectorMethod):
 
     Attributes:
         vector: `HistoryVector` (the default) or `GridVector`.
-        trusted: Classes or dotted names that the fitted estimator holds beyond the usual ones,
-            such as a transformer of your own. Loading refuses any other.
+        impute: Set it to False to get blanks as NaN.
+        trusted: Classes or dotted names that fitting adds to the estimator, beyond the usual ones.
+            Loading refuses any class that is neither listed nor a part of `estimator()`.
 
     Example:
         >>> from sklearn.neighbors import KNeighborsClassifier
@@ -106,10 +115,7 @@ class EstimatorMethod(VectorMethod):
     def fit_rows(self, train: Table, validation: Table, classes: int) -> None:
         self.model = self.estimator()
         if not hasattr(self.model, "predict_proba"):
-            raise TypeError(
-                f"{type(self.model).__name__} gives no probabilities; "
-                "wrap it in sklearn.calibration.CalibratedClassifierCV."
-            )
+            raise TypeError(f"{type(self.model).__name__} {NO_PROBABILITIES}")
         seeds = {
             name: self.context.seed
             for name, value in self.model.get_params().items()
@@ -125,7 +131,7 @@ class EstimatorMethod(VectorMethod):
         save_estimator(self.model, path)
 
     def load_model(self, path: Path) -> None:
-        self.model = load_estimator(path, self.trusted)
+        self.model = load_estimator(path, [*self.trusted, *parts_of(self.estimator())])
 
 
 class Logistic(EstimatorMethod):

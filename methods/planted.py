@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
@@ -11,9 +11,9 @@ from protocols.hashing import fingerprint
 from protocols.patients import Labelled, Patients
 from protocols.streams import Columns, Measures, Stream, Volumes
 
-Place = Literal["scales", "static", "mri", "pet", "schedule"]
 Shape = Literal["irregular", "one-visit", "no-scan", "long-gaps"]
-EVERYWHERE: tuple[Place, ...] = get_args(Place)
+EVERYWHERE = ("scales", "static", *STREAMS, "schedule")
+PLACES = (*EVERYWHERE, "blanks")
 CLASSES = {2: ("stable", "converter"), 3: ("CN", "MCI", "DEM")}
 SLOTS = 5
 
@@ -37,7 +37,8 @@ def planted(
     Labels alternate, so any stretch of patients is balanced; see `split`.
 
     Args:
-        signal: Any of "scales", "static", "mri", "pet" and "schedule" (the gaps between visits).
+        signal: Any of "scales", "static", "mri", "pet", "schedule" (the gaps between visits) and
+            "blanks" (scales are skipped at the last two visits, but never at the first).
         patients, classes: How many of each; there are 2 or 3 classes.
         seed: The seed of all noise.
         strength: The shift from one class to the next, in SDs of the noise.
@@ -49,8 +50,8 @@ def planted(
         shape: The pattern of visits.
         missing: The share of blank values, and of later visits without a scan.
     """
-    if unknown := set(signal) - set(EVERYWHERE):
-        raise ValueError(f"Cannot plant a signal in {sorted(unknown)}; choose from {EVERYWHERE}.")
+    if unknown := set(signal) - set(PLACES):
+        raise ValueError(f"Cannot plant a signal in {sorted(unknown)}; choose from {PLACES}.")
     rng = np.random.default_rng(seed)
     labels = np.arange(patients) % classes
     attended = _attendance(rng, patients, shape)
@@ -81,12 +82,17 @@ def planted(
     months = gap[owner] * (slots + (slots > 0) * rng.uniform(-0.1, 0.1, len(slots)))
     age = 73 + 6 * (rng.normal(size=patients) + shift("static"))
     static = blanked(np.column_stack([age, rng.integers(2, size=patients)]))
+    scales, counts = readings("scales", [30, 12, 0], [-4, 2, 1]), attended.sum(axis=1)
+    if "blanks" in signal:
+        late = (np.arange(len(owner)) >= np.cumsum(counts)[owner] - 2) & (slots > 0)
+        skipped = rng.logistic(size=scales.shape) < shift("blanks")[owner, None]
+        scales[skipped & late[:, None]] = np.nan
     cohort = Patients(
         ids=np.array([f"planted-{seed}-{number:05}" for number in range(patients)]),
-        counts=attended.sum(axis=1),
+        counts=counts,
         months=months,
         slots=slots,
-        scales=Columns(("memory", "errors", "speed"), readings("scales", [30, 12, 0], [-4, 2, 1])),
+        scales=Columns(("memory", "errors", "speed"), scales),
         static=Columns(("age", "sex"), static, {"sex": ("female", "male")}),
     ).with_streams(**{name: stream(name) for name in STREAMS if name in streams})
     return Labelled(cohort, labels, CLASSES[classes])

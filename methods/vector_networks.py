@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from methods.contract import Range
+from methods.contract import Range, Settings
 from methods.limits import Allowed
 from methods.neural.method import NeuralMethod
 from methods.vectors import HistoryVector, Vector
@@ -35,6 +35,10 @@ class VectorNetwork(NeuralMethod):
         "blocks": Allowed(1, 32),
         "dropout": Allowed(0.0, 0.9),
     }
+
+    @classmethod
+    def sources(cls, settings: Settings) -> Collection[str]:
+        return cls.vector.sources
 
     def fit_features(self, train: Labelled) -> None:
         self.encode = self.vector.fit(train.patients, self.context.cache)

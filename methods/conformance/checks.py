@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from methods.conformance.subject import Fault, Subject, require, require_same
+from methods.conformance.undeclared import undeclared_changes
 from methods.planted import Shape, planted, split
 from protocols.hashing import fingerprint
 from protocols.metrics import score
@@ -95,6 +96,16 @@ def masked_values(subject: Subject) -> str:
     proba = subject.predict(split(spoilt)[2].patients, subject.fit(spoilt))
     require_same(subject.proba, proba, "junk in the rows of unavailable scans")
     return "rows of unavailable scans are ignored in fitting and predicting"
+
+
+def declared_inputs(subject: Subject) -> str:
+    patients, names = subject.test.patients, []
+    reads = subject.method.reads(patients, subject.model.settings)
+    for name, changed in undeclared_changes(patients, reads):
+        cause = f"changing {name}, which `sources` leaves out,"
+        require_same(subject.proba, subject.predict(changed), cause)
+        names.append(name)
+    return f"ignores {', '.join(names)}, as declared" if names else "declares every input"
 
 
 def inputs_untouched(subject: Subject) -> str:
@@ -210,6 +221,7 @@ CHECKS: dict[str, Callable[[Subject], str]] = {
     "batch companions": batch_companions,
     "padding": padding,
     "masked values": masked_values,
+    "declared inputs": declared_inputs,
     "inputs untouched": inputs_untouched,
     "save and load": save_and_load,
     "no pickles": no_pickles,

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from methods.contract import STREAMS, Context, Method
-from methods.planted import EVERYWHERE, planted, split
+from methods.planted import PLACES, planted, split
 from protocols.patients import Labelled, Patients
 
 SEED = 7
@@ -35,9 +35,10 @@ class Subject:
 
     def __init__(self, method: type[Method], folder: Path) -> None:
         self.method, self.folder = method, folder
-        # A method must learn from what it says it needs; without needs it may look anywhere.
+        # A method must learn from what it says it needs; without needs, from what it reads.
         needed = {*method.needs, *(STREAMS if "imaging" in method.needs else ())}
-        self.places = [place for place in EVERYWHERE if place in needed] or list(EVERYWHERE)
+        wanted = needed or method.sources(method.preset("quick"))
+        self.places = [place for place in PLACES if place in wanted]
         self.data = planted(self.places, patients=240, classes=3)
         self.test = split(self.data)[2]
         self.curve: list[Mapping[str, float]] = []

@@ -1,14 +1,17 @@
 """Controls: methods with restricted inputs, which show what those inputs alone can score."""
 
+import json
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from methods.contract import Method
+from methods.contract import MEASURED, Method, Settings
 from methods.estimator import Logistic
 from methods.storage.arrays import reading
-from methods.vectors import LastVisitVector, ScheduleVector
+from methods.vectors import HistoryVector
+from methods.vectors.minimal import BlanksVector, LastVisitVector, ScheduleVector, StaticVector
 from protocols.patients import Labelled, Patients
 
 
@@ -17,6 +20,10 @@ class Prior(Method):
 
     name = "prior"
     group = "controls"
+
+    @classmethod
+    def sources(cls, settings: Settings) -> Collection[str]:
+        return ()
 
     def fit(self, train: Labelled, validation: Labelled) -> None:
         self.shares = np.bincount(train.labels, minlength=len(train.classes)) / len(train)
@@ -45,8 +52,73 @@ class LastVisit(Logistic):
 
     name = "last_visit"
     group = "controls"
-    needs = ("scales",)
     vector = LastVisitVector
 
 
-METHODS = (Prior, ScheduleOnly, LastVisit)
+class BlanksOnly(Logistic):
+    """Logistic regression on which values are missing, with nothing measured."""
+
+    name = "blanks_only"
+    group = "controls"
+    vector = BlanksVector
+    defaults = {"C": 0.1}
+
+
+class StaticOnly(Logistic):
+    """Logistic regression on the static columns, such as age and sex."""
+
+    name = "static_only"
+    group = "controls"
+    needs = ("static",)
+    vector = StaticVector
+
+
+class BestSingleInput(Logistic):
+    """Logistic regression on the latest value of one input, chosen in each fold."""
+
+    name = "best_single_input"
+    group = "controls"
+    encode: HistoryVector
+
+    @classmethod
+    def sources(cls, settings: Settings) -> Collection[str]:
+        return MEASURED
+
+    def fit(self, train: Labelled, validation: Labelled) -> None:
+        """Choose by cross-validated log loss over `train` and `validation`, then fit on `train`.
+
+        A small validation set alone would choose almost at random among good inputs.
+        """
+        from sklearn.model_selection import cross_val_predict
+
+        self.encode = HistoryVector.fit(train.patients, self.context.cache)
+        rows = np.vstack([self.rows(train.patients), self.rows(validation.patients)]).astype(float)
+        labels = np.concatenate([train.labels, validation.labels])
+
+        def loss(columns: list[int]) -> float:
+            proba = cross_val_predict(
+                self.estimator(), rows[:, columns], labels, cv=3, method="predict_proba"
+            )
+            return -np.log(proba[np.arange(len(labels)), labels] + 1e-15).mean()
+
+        candidates = self.encode.latest_values(train.patients)
+        self.input, self.columns = min(candidates, key=lambda candidate: loss(candidate[1]))
+        self.model = self.estimator().fit(rows[: len(train), self.columns], train.labels)
+
+    def predict_rows(self, rows: np.ndarray) -> np.ndarray:
+        return super().predict_rows(rows[:, self.columns])
+
+    def choices(self) -> dict[str, str]:
+        return {"input": self.input}
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        (folder / "input.json").write_text(json.dumps([self.input, self.columns]))
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        with reading(path := folder / "input.json"):
+            self.input, self.columns = json.loads(path.read_text())
+
+
+METHODS = (Prior, ScheduleOnly, BlanksOnly, StaticOnly, BestSingleInput, LastVisit)

@@ -1,5 +1,7 @@
 """The settings that AT-Attn and the fusion baselines share, so that they are comparable."""
 
+from collections.abc import Collection
+
 from methods.contract import Range, Settings
 from methods.limits import SWITCH, Allowed
 from methods.med3d.weights import PRETRAINED, RANDOM
@@ -25,6 +27,16 @@ class SequenceMethod(NeuralMethod):
         "static": SWITCH,
     }
     space = NeuralMethod.space | {"width": (32, 64, 128, 256), "dropout": Range(0.0, 0.5)}
+
+    @classmethod
+    def sources(cls, settings: Settings) -> Collection[str]:
+        timed = settings["change_and_time"] or settings.get("time_bias", "none") != "none"
+        optional = {
+            "scales": "scales" in cls.needs,
+            "static": settings["static"],
+            "schedule": timed,
+        }
+        return {*cls.streams, *(kind for kind, read in optional.items() if read)}
 
     def prepare(self, patients: Patients) -> Settings:
         weights = self.settings.get("weights", PRETRAINED)

@@ -12,7 +12,6 @@ from methods.vectors import GridVector, Vector
 
 class Tabular(Method):
     group = "tabular"
-    needs = ("scales",)
     vector: ClassVar[type[Vector]] = GridVector
 
 

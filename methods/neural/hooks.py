@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from methods.contract import Method
+from methods.contract import EVERYTHING, Method, Settings
 from protocols.patients import Labelled, Patients
 from protocols.streams import Stream
 
@@ -23,6 +23,12 @@ class NetworkHooks(Method):
 
     streams: ClassVar[tuple[str, ...]] = ()
     cuda_graph: ClassVar[bool] = False
+
+    @classmethod
+    def sources(cls, settings: Settings) -> Collection[str]:
+        """What a `Batch` holds, unless `features` or `view` could pass on more."""
+        plain = cls.features is NetworkHooks.features and cls.view is NetworkHooks.view
+        return {"scales", "static", "schedule", *cls.streams} if plain else EVERYTHING
 
     @abstractmethod
     def build(self, sizes: Sizes) -> nn.Module:

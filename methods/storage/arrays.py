@@ -35,7 +35,8 @@ class Fitted:
                 return kind.from_state(arrays, f"{prefix}{name}.")
             return arrays[prefix + name]
 
-        return cls(**{name: restore(name, kind) for name, kind in get_type_hints(cls).items()})
+        kinds = get_type_hints(cls)
+        return cls(**{f.name: restore(f.name, kinds[f.name]) for f in fields(cls)})
 
 
 def nest(groups: dict[str, Arrays]) -> Arrays:

@@ -78,6 +78,12 @@ def load_estimator(path: Path, trusted: Sequence[str | type] = ()) -> Any:
         return plain or _load_skops(path, trusted)
 
 
+def parts_of(estimator: Any) -> list[Any]:
+    """The classes and functions that an unfitted estimator is built from."""
+    parts = [estimator, *getattr(estimator, "get_params", dict)().values()]
+    return [part if hasattr(part, "__qualname__") else type(part) for part in parts]
+
+
 def _load_skops(path: Path, trusted: Sequence[str | type]) -> Any:
     allowed = {*TRUSTED, *(kind if isinstance(kind, str) else _name(kind) for kind in trusted)}
     if unknown := sorted(set(_skops().get_untrusted_types(file=path)) - allowed):

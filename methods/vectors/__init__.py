@@ -3,6 +3,5 @@
 from methods.vectors.base import Vector
 from methods.vectors.grid import GridVector
 from methods.vectors.history import HistoryVector
-from methods.vectors.minimal import LastVisitVector, ScheduleVector
 
-__all__ = ["GridVector", "HistoryVector", "LastVisitVector", "ScheduleVector", "Vector"]
+__all__ = ["GridVector", "HistoryVector", "Vector"]

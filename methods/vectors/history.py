@@ -1,5 +1,6 @@
 """The history summary: statistics of each input over a patient's visits."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -10,8 +11,9 @@ from methods.contract import STREAMS
 from methods.vectors.base import Vector
 from methods.vectors.minimal import SCHEDULE_WIDTH, schedule
 from methods.vectors.scaling import Scaler, StaticEncoder
-from methods.vectors.scans import ScanSummary
+from methods.vectors.scans import VOLUME_NUMBERS, ScanSummary
 from protocols.patients import Patients
+from protocols.streams import Measures
 
 # Added to the sum of squared times, in years. It halves the slope between two visits a year apart,
 # so that noise between close visits does not pass for a steep decline.
@@ -63,9 +65,11 @@ class HistoryVector(Vector):
     def scans(self) -> dict[str, ScanSummary]:
         return {"mri": self.mri, "pet": self.pet}
 
-    def __call__(self, patients: Patients, cache: Path | None = None) -> np.ndarray:
+    def __call__(
+        self, patients: Patients, cache: Path | None = None, impute: bool = True
+    ) -> np.ndarray:
         history = _history(patients, self.scans, cache)
-        return np.hstack([self.scaler(history), self.static(patients.static)])
+        return np.hstack([self.scaler(history, impute), self.static(patients.static, impute)])
 
     def columns(self) -> list[Column]:
         series = (self.scaler.width - SCHEDULE_WIDTH) // len(SeriesStatistics._fields)
@@ -78,6 +82,19 @@ class HistoryVector(Vector):
             for source, width in measured.items()
             for number in range(width)
         ] + [Column(source, n, source) for source, width in others.items() for n in range(width)]
+
+    def latest_values(self, patients: Patients) -> list[tuple[str, list[int]]]:
+        """Each input's name, and the columns of its latest value: several for a categorical one."""
+        names = {"scales": patients.scales.names}
+        names["static"] = tuple(patients.static.names[i] for i in self.static.origins)
+        for name, stream in patients.streams.items():
+            numbers = stream.names if isinstance(stream, Measures) else VOLUME_NUMBERS
+            names[name] = tuple(f"{name.upper()} {number}" for number in numbers)
+        found = defaultdict(list)
+        for position, (source, series, statistic) in enumerate(self.columns()):
+            if statistic in ("last", "static"):
+                found[source, names[source][series]].append(position)
+        return [(name, columns) for (_, name), columns in found.items()]
 
 
 def summarise(patients: Patients, values: np.ndarray) -> SeriesStatistics:

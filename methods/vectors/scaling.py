@@ -36,8 +36,8 @@ class Scaler(Fitted):
     def width(self) -> int:
         return len(self.median)
 
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        filled = np.where(np.isnan(values), self.median, values)
+    def __call__(self, values: np.ndarray, impute: bool = True) -> np.ndarray:
+        filled = np.where(np.isnan(values) & (impute | (self.gain == 0)), self.median, values)
         return ((filled - self.mean) * self.gain).astype(np.float32)
 
 
@@ -69,9 +69,15 @@ class StaticEncoder(Fitted):
     def width(self) -> int:
         return len(self.numeric) + len(self.columns)
 
-    def __call__(self, static: Columns) -> np.ndarray:
-        indicators = _category_hashes(static)[:, self.columns] == self.categories
-        return np.hstack([self.scaler(static.values[:, self.numeric]), indicators])
+    @property
+    def origins(self) -> np.ndarray:
+        """For each output, the position of the static column that it comes from."""
+        return np.concatenate([self.numeric, self.columns])
+
+    def __call__(self, static: Columns, impute: bool = True) -> np.ndarray:
+        hashes = _category_hashes(static)[:, self.columns]
+        indicators = np.where((hashes >= 0) | impute, hashes == self.categories, np.float32("nan"))
+        return np.hstack([self.scaler(static.values[:, self.numeric], impute), indicators])
 
 
 def _category_hashes(static: Columns) -> np.ndarray:

@@ -15,6 +15,7 @@ from protocols.streams import Measures, Stream, Volumes
 
 BLOCKS = (12, 14, 12)
 COMPONENTS = 8
+VOLUME_NUMBERS = ("progression score", *(f"component {n + 1}" for n in range(COMPONENTS)))
 CHANGE_COMPONENTS = 16
 CHUNK_VOXELS = 2**22
 

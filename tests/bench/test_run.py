@@ -166,7 +166,7 @@ def test_listing_methods_imports_no_heavy_library():
         "print({'torch', 'sklearn', 'pandas', 'xgboost', 'mlflow'} & set(sys.modules))"
     )
     lines = subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()
-    assert (len(lines), lines[-1]) == (1 + 40 + 1, "set()")
+    assert (len(lines), lines[-1]) == (1 + 43 + 1, "set()")
 
 
 def test_paquid_matches_the_reference_scripts(shared_data, tmp_path):

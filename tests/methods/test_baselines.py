@@ -53,6 +53,9 @@ def test_prior_predicts_the_training_shares():
         ("lr", {"scales", "static", "schedule"}),
         ("last_visit", {"scales", "static"}),
         ("schedule_only", {"schedule"}),
+        ("static_only", {"static"}),
+        ("blanks_only", set()),
+        ("best_single_input", {"scales", "static", "mri", "pet"}),
         ("history_lr", {"scales", "static", "schedule", "mri", "pet"}),
     ],
 )
@@ -96,7 +99,7 @@ def refusals(name, folder):
     return messages
 
 
-@pytest.mark.parametrize("name", ["prior", "lr", "xgb", "lgbm"])
+@pytest.mark.parametrize("name", ["prior", "lr", "best_single_input", "xgb", "lgbm"])
 def test_a_replaced_file_is_refused_by_name(name, tmp_path):
     messages = apart(refusals, name, tmp_path)
     assert messages

@@ -154,7 +154,16 @@ def scans(patients):
     return patients.count(patients.mri.available)
 
 
+def declaring(method, *kinds):
+    return type("Declaring", (method,), {"sources": classmethod(lambda cls, settings: kinds)})
+
+
 FAULTS = [
+    ("declaration", declaring(Sound, "scales", "age")),
+    ("declared inputs", declaring(Sound, "static", "blanks")),
+    ("declared inputs", declaring(adding(lambda p: p.months[p.last] / 99), "scales")),
+    ("declared inputs", declaring(adding(lambda p: np.isnan(p.static.values[:, 0])), "scales")),
+    ("declared inputs", declaring(adding(lambda p: scans(p) / 9), "scales", "pet")),
     ("declaration", Misdeclared),
     ("valid probabilities", Unnormalised),
     ("planted signal", Blind),

@@ -2,7 +2,7 @@ import doctest
 
 import pytest
 
-from methods import contract, estimator
+from methods import contract, estimator, wrap
 from methods.contract import Context
 from methods.estimator import Logistic
 from methods.families.at_attn import ATAttn, NoGate
@@ -12,7 +12,7 @@ from methods.planted import planted
 from methods.registry import built_in
 
 
-@pytest.mark.parametrize("module", [contract, estimator, method])
+@pytest.mark.parametrize("module", [contract, estimator, method, wrap])
 def test_the_docstring_examples_run(module):
     failed, attempted = doctest.testmod(module)
     assert attempted and not failed

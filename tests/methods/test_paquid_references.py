@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from bench.datasets.read import read_dataset
 from methods.contract import Context
@@ -31,3 +32,19 @@ def test_auc_is_within_three_points_of_the_reference(protocol, shared_data):
     folds = make_folds(data, seed=0, repeats=3)
     found = {n: np.mean([auc(built_in()[n], f) for f in folds]) for n in REFERENCES[protocol]}
     assert found == pytest.approx(REFERENCES[protocol], abs=0.03)
+
+
+def test_the_controls_show_that_age_alone_forecasts_dementia(shared_data):
+    cohort = read_dataset(shared_data / "paquid" / "paquid.csv").cohort
+    data = make_task(cohort, load_protocol("paquid-conversion"), 0).data
+    age = data.patients.static.select(["age_init"]).values[:, 0]
+    assert roc_auc_score(data.labels, age) == pytest.approx(0.82, abs=0.01)
+    found = {"best_single_input": [], "static_only": []}
+    for fold in make_folds(data, seed=0, repeats=1):
+        train, validation, test = fold.split(data)
+        for name, scores in found.items():
+            method = built_in()[name]
+            (model := method(method.defaults, Context())).fit(train, validation)
+            scores.append(roc_auc_score(test.labels, model.predict_proba(test.patients)[:, 1]))
+            assert model.choices() in ({}, {"input": "age_init"})
+    assert [np.mean(scores) for scores in found.values()] == pytest.approx([0.82, 0.82], abs=0.03)

@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from methods.planted import lesion, planted, split
-from methods.vectors import GridVector, HistoryVector, LastVisitVector, ScheduleVector
+from methods.vectors import GridVector, HistoryVector
 from methods.vectors.history import SLOPE_SHRINKAGE, summarise
+from methods.vectors.minimal import LastVisitVector, ScheduleVector
 from methods.vectors.scans import ScanSummary, block_averages, progression_map
 from protocols.patients import Patients
 from protocols.streams import Columns, Volumes

@@ -22,6 +22,7 @@ class BaselineCnn(OnVisitEncoder):
     """CASCADE-Net's encoder on the first scanned visit alone."""
 
     name = "baseline_cnn"
+    timed = False
 
     def view(self, patients: Patients) -> Patients:
         visits = np.arange(len(patients.months))
@@ -39,6 +40,7 @@ class Lstm(OnVisitEncoder):
     """An LSTM over the scans in their order, without their times."""
 
     name = "lstm"
+    timed = False
     quick = LONGER
     citation = "Hochreiter and Schmidhuber, Neural Computation 1997"
 

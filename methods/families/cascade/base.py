@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 from methods.contract import STREAMS, Range, Settings
@@ -47,7 +47,14 @@ class OnVisitEncoder(NeuralMethod):
         "width": (16, 32, 64, 128),
         "dropout": Range(0.0, 0.5),
     }
+    timed: ClassVar[bool] = True  # whether the network reads the times of visits
     mapped: tuple[str, ...] = ()  # the streams that have convolutional branches
+
+    @classmethod
+    def sources(cls, settings: Settings) -> Collection[str]:
+        clinical = ("scales", "static") if settings["clinical"] else ()
+        timed = cls.timed and settings.get("alignment", True)
+        return {*cls.streams, *clinical, *(["schedule"] if timed else [])}
 
     @abstractmethod
     def network_type(self) -> type[nn.Module]: ...

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import torch
 
@@ -19,9 +21,14 @@ class Checkpoint:
         self.written = time.monotonic()
 
     def read(self) -> dict[str, Any] | None:
-        if self.path is None or not self.path.exists():
+        """Return the saved state, or None if there is none or it is damaged."""
+        if self.path is None:
             return None
-        return torch.load(self.path, map_location="cpu", weights_only=True)
+        # A damaged archive can raise anything, and torch itself ignores the checksums.
+        with suppress(Exception), ZipFile(self.path) as archive:
+            if archive.testzip() is None:
+                return torch.load(self.path, map_location="cpu", weights_only=True)
+        return None
 
     def write_if_due(self, state: Callable[[], dict[str, Any]]) -> None:
         if self.path is None or time.monotonic() - self.written < SECONDS_AT_RISK:
