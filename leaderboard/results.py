@@ -29,6 +29,15 @@ class Row(BaseModel):
     facts: dict[str, Any] = {}  # such as the hash of pretrained weights
     trials: int | None = None  # the budget per fold of a tuned row
     imported: bool = False  # predictions made elsewhere
+    ablation_of: str | None = None  # the row of its full model
+
+
+class Hypothesis(BaseModel):
+    """A comparison that the user declared: the row `method` minus the row `reference`."""
+
+    method: str
+    reference: str
+    in_advance: bool  # declared before both rows had results
 
 
 class RunDescription(BaseModel):
@@ -48,6 +57,8 @@ class RunDescription(BaseModel):
     seed: int
     repeats: int
     reference: str
+    hypotheses: list[Hypothesis] = []
+    margin: float = 0.01  # a smaller difference counts as none
     skipped: dict[str, str] = {}
     failed: dict[str, str] = {}
     notes: list[str] = []
@@ -60,6 +71,8 @@ class Run(RunDescription):
 
     rows: dict[str, Row] = {}  # in registry order
     external: bool = False  # fixed fold models, applied to another cohort
+    tuned_reference: str | None = None  # what the other tuned rows are compared with
+    hidden: list[str] = []  # finished rows that this report leaves out
 
     @property
     def focus_label(self) -> int:
