@@ -55,6 +55,7 @@ class Protocol(Strict):
     validation_share: float = Field(0.2, gt=0, lt=1)
     focus: str | None = None
     reference: str | None = None
+    allow_leakage: tuple[str, ...] = ()
     primary_metric: Literal["roc_auc", "pr_auc", "macro_f1", "balanced_accuracy", "accuracy"] = (
         "roc_auc"
     )

@@ -1,0 +1,112 @@
+"""Refusing an input that gives the label away, such as a recoded diagnosis or an age at onset."""
+
+from collections.abc import Collection, Iterator
+from math import lgamma, log
+
+import numpy as np
+
+from protocols.errors import InputError
+from protocols.patients import Labelled, Patients
+from protocols.streams import Measures
+
+NEARLY_ALL = 0.98
+FEW_CODES = 12  # a column with no more distinct values may be a code, in any order
+LEVEL = 1e-3  # the chance of refusing a cohort whose inputs say nothing
+
+
+def refuse_giveaways(data: Labelled, allowed: Collection[str] = ()) -> list[str]:
+    """Raise if a column's values or blanks alone tell a class from the others.
+
+    Returns:
+        A note for the report on each such column that is `allowed`.
+    """
+    columns = list(_columns(data.patients))
+    faults = {
+        name: fault
+        for name, kind, values, present in columns
+        if (fault := _fault(data, kind, values, present, LEVEL / len(columns)))
+    }
+    if refused := [name for name in faults if name not in allowed]:
+        listed = ", ".join(f'"{name}"' for name in refused)
+        raise InputError(
+            f"An input gives the label away: {'; '.join(f'{n} {faults[n]}' for n in refused)}. "
+            "Any method would score well on it, and learn nothing about the disease. Leave it out "
+            f"of the inputs. If you mean it, add allow_leakage = [{listed}] to a protocol file."
+        )
+    return [f"Kept though it gives the label away: {n} {fault}." for n, fault in faults.items()]
+
+
+def _columns(patients: Patients) -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]:
+    """Each input's name and kind, its latest values, and whether the last visit has one."""
+    for name, values in zip(patients.static.names, patients.static.values.T, strict=True):
+        yield name, "static", values, ~np.isnan(values)
+    tables = [(patients.scales.names, patients.scales.values)]
+    for name, stream in patients.streams.items():
+        scanned = np.where(stream.available, 0, np.nan)[:, None]
+        if isinstance(stream, Measures):
+            tables.append((stream.names, stream.values + scanned))
+        else:
+            tables.append(((name,), scanned))
+    for names, table in tables:
+        latest, last = patients.carry_forward(table)[patients.last], table[patients.last]
+        for column, name in enumerate(names):
+            yield name, "per visit", latest[:, column], ~np.isnan(last[:, column])
+
+
+def _fault(
+    data: Labelled, kind: str, values: np.ndarray, at_last: np.ndarray, level: float
+) -> str | None:
+    ever = ~np.isnan(values)
+    # An age at onset is also there for those who convert after the horizon.
+    share_of_others = 0.5 if kind == "static" else NEARLY_ALL
+    for label, name in enumerate(data.classes):
+        members = data.labels == label
+        for state, side in (
+            ("is filled in", ever),
+            ("is blank", ~ever),
+            ("is filled in at the last visit", at_last),
+            ("is blank at the last visit", ~at_last),
+        ):
+            if _separates(side, members, level, share_of_others if side is ever else NEARLY_ALL):
+                return f"{state} for {_counts(side, members, name)}"
+        # A value carried forward from before the diagnosis would hide the match.
+        for known in (ever, at_last):
+            if known.sum() >= len(known) / 4:
+                side, tries = _best_split(values[known], members[known])
+                if _separates(side, members[known], level / tries, NEARLY_ALL):
+                    return f"has values that single out {_counts(side, members[known], name)}"
+    return None
+
+
+def _best_split(values: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, float]:
+    """The side of the best threshold, or set of codes, that holds the class; and how many exist."""
+    _, code = np.unique(values, return_inverse=True)
+    inside, outside = np.bincount(code, members), np.bincount(code, ~members)
+    excess = inside / max(inside.sum(), 1) - outside / max(outside.sum(), 1)
+    if len(excess) <= FEW_CODES:
+        return (excess > 0)[code], 2.0 ** len(excess)
+    cut = np.abs(excess.cumsum()).argmax()
+    return (code <= cut) == (excess.cumsum()[cut] > 0), 2.0 * len(excess)
+
+
+def _separates(side: np.ndarray, members: np.ndarray, level: float, share_of_others: float) -> bool:
+    """Whether `side` holds nearly all members and few others, beyond what chance would do."""
+    size, hits, on_side = members.sum(), (side & members).sum(), side.sum()
+    others = len(members) - size
+    if not size or not others or hits < NEARLY_ALL * size:
+        return False
+    if others - (on_side - hits) < share_of_others * others:
+        return False
+    chance = _log_choose(size, hits) + _log_choose(others, on_side - hits)
+    return chance - _log_choose(len(members), on_side) < log(level)
+
+
+def _log_choose(n: int, k: int) -> float:
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
+
+
+def _counts(side: np.ndarray, members: np.ndarray, name: str) -> str:
+    return (
+        f"{(side & members).sum():,} of {members.sum():,} patients of class {name}, and "
+        f"{(side & ~members).sum():,} of the {(~members).sum():,} others"
+    )
