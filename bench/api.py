@@ -11,6 +11,7 @@ Example:
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,20 +20,23 @@ import pandas as pd
 from rich.console import Console
 
 from bench.external.applying import check
-from bench.options import Compute, Device, Preset, Request
+from bench.options import Comparisons, Compute, Device, Preset, Request, as_pairs
 from bench.parallel.guard import Failure
-from bench.parallel.pool import open_pool
+from bench.parallel.pool import open_pool, removed_if_killed
 from bench.run import pipeline
+from bench.run.hypotheses import declare
 from bench.run.merge import set_reference
 from bench.store.folder import RunFolder
 from bench.store.load import load_run
-from bench.views.publish import publish
+from bench.terminal import Terminal
+from bench.views.mlflow import Tracking
+from bench.views.publish import publish, publish_cases
 from leaderboard.board import Board, build_board
 from leaderboard.render import terminal
 from leaderboard.results import Results
 from leaderboard.text.escape import write_csv
 from methods import registry
-from protocols.atomic import atomically
+from protocols.atomic import remove_leftovers, scratch_beside
 from protocols.errors import InputError
 from protocols.protocol import load_protocol
 
@@ -90,8 +94,11 @@ def run(
     repeats: int | None = None,
     seed: int = 0,
     reference: str | None = None,
+    compare: Comparisons = (),
+    margin: float | None = None,
     settings: Mapping[str, Any] | None = None,
     trials: int | None = None,
+    refit: str | Sequence[str] = (),
     jobs: int | None = None,
     device: Device = "auto",
     scheduler: str | None = None,
@@ -112,8 +119,11 @@ def run(
         repeats: Repeats of the cross-validation. By default the folder's, or 1.
         seed: The seed of the folds and of every fit.
         reference: The row that the others are tested against. The folder remembers it.
+        compare: Hypotheses, each `"A,B"` or a pair, for A minus B. The folder remembers them.
+        margin: The largest difference that counts as none. By default the folder's, or 0.01.
         settings: Changes by `METHOD.SETTING`, where METHOD can also be a group or `all`.
         trials: Also tune each method, with this many Optuna trials in each fold.
+        refit: Rows or groups to fit anew, though the folder has their results.
         jobs: Worker processes. By default one a core, or one a GPU.
         device: Where the networks run: `auto`, `cpu` or `cuda`.
         scheduler: The address of a Dask scheduler, to run on a cluster.
@@ -134,37 +144,66 @@ def run(
         repeats=repeats,
         seed=seed,
         reference=reference,
+        compare=as_pairs(compare),
+        margin=margin,
         settings=settings or {},
         trials=trials,
+        refit=_names(refit),
     )
     compute = Compute(jobs, device, scheduler, allow_long)
-    rules, console = load_protocol(protocol), _console(quiet)
+    rules, console = load_protocol(protocol), Terminal(quiet)
     store = RunFolder(_path(out) or pipeline.default_folder(request, rules))
-    with store.locked():
-        failures = pipeline.train(request, rules, compute, store, console)
-        results, board = publish(store, console)
+    with store.locked(), closing(Tracking(store, console)) as tracking:
+        failures = pipeline.train(request, rules, compute, store, console, tracking.log_units)
+        loaded = load_run(store)
+        results, board = publish(loaded, loaded, tracking, console, rebuild=False)
     failed = {name: f"{failure.kind}: {failure.message}" for name, failure in failures.items()}
     return _show(store.root, results, board, failed, console)
 
 
-def report(folder: StrPath, *, reference: str | None = None, quiet: bool = False) -> Report:
+def report(
+    folder: StrPath,
+    *,
+    reference: str | None = None,
+    compare: Comparisons = (),
+    margin: float | None = None,
+    methods: str | Sequence[str] = "all",
+    cases: bool = False,
+    quiet: bool = False,
+) -> Report:
     """Rebuild a run's tables and page, with no training: `bench report`.
 
     Args:
         folder: The folder of a run.
         reference: A new row to test the others against. The folder remembers it.
+        compare: Hypotheses, each `"A,B"` or a pair, for A minus B. The folder remembers them.
+        margin: The largest difference that counts as none. By default the folder's, or 0.01.
+        methods: Show only these rows and groups, beside the reference and any declared rows.
+        cases: Also write the corrected cases, which are single patients, to a file marked so.
         quiet: Print nothing.
 
     Example:
         api.report("runs/paquid5fold-paquid", reference="last_visit")
     """
-    store, console = _existing(folder), _console(quiet)
-    with store.locked():
+    store, console = _existing(folder), Terminal(quiet)
+    with store.locked(), closing(Tracking(store, console)) as tracking:
+        store.read_roster()
+        record = store.read_run()
         if reference is not None:
-            recorded = store.read_run()
-            set_reference(recorded, reference)
-            store.write_run(recorded)
-        results, board = publish(store, console, rebuild=True)
+            set_reference(record, reference)
+        declare(record, as_pairs(compare), margin, seen=record.rows)
+        loaded = load_run(store, record)
+        if record.rows and not any(store.root.glob("units/*/r*")):
+            raise InputError(
+                f"{store.root} has no finished fit in units/, so nothing was changed. Restore "
+                "units/, or repeat your `bench run` command."
+            )
+        shown = loaded.subset(_names(methods))
+        if reference or compare or margin:
+            store.write_run(record)
+        results, board = publish(loaded, shown, tracking, console, rebuild=True)
+        if cases:
+            publish_cases(results, board, store.root, console)
     return _show(store.root, results, board, results.run.failed, console)
 
 
@@ -226,11 +265,12 @@ def predict(
     from bench.external.predict import predict as apply_models
     from leaderboard.render.write import write_report
 
-    loaded, out, console = load_run(_existing(folder)), Path(out), _console(quiet)
+    loaded, out, console = load_run(_existing(folder)), Path(out), Terminal(quiet)
     report_folder = out.parent / f"{out.stem}-validation"
+    remove_leftovers(out)
     for target in (out, report_folder):
         if target.exists():
-            raise InputError(f"{target} exists. Remove it, or choose another --out.")
+            raise InputError(f"{target} exists. Choose another --out.")
     nearest = next(filter(Path.exists, out.resolve().parents))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"Cannot write in {nearest}. Choose another --out.")
@@ -242,15 +282,16 @@ def predict(
         return Prediction(found.table, None, found.skipped, found.failed)
 
     validation = None
-    with atomically(out) as table_draft:
-        write_csv(found.table, table_draft)
+    with scratch_beside(out) as scratch, removed_if_killed(scratch):
+        # Patients' rows come last, so that they are in a hidden folder only for a moment.
         if results := found.validation:
-            board = build_board(results)
-            with atomically(report_folder) as draft:
-                draft.mkdir()
-                write_report(results, board, draft)
-                table = results.predictions.table(results.run.classes)
-                write_csv(table.query("role == 'test'"), draft / "predictions.csv")
+            board, draft = build_board(results), scratch / report_folder.name
+            write_report(results, board, draft)
+            table = results.predictions.table(results.run.classes)
+            write_csv(table.query("role == 'test'"), draft / "predictions.csv")
+        write_csv(found.table, scratch / out.name)
+        for draft in scratch.iterdir():
+            draft.replace(out.parent / draft.name)
     if results:
         validation = _show(report_folder, results, board, found.failed, console)
     else:
@@ -297,10 +338,6 @@ def _existing(folder: StrPath) -> RunFolder:
     store = RunFolder(Path(folder))
     store.read_run()
     return store
-
-
-def _console(quiet: bool) -> Console:
-    return Console(quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def _names(methods: str | Sequence[str]) -> list[str]:

@@ -9,6 +9,7 @@ from protocols.errors import InputError
 
 Preset = Literal["quick", "paper"]
 Device = Literal["auto", "cpu", "cuda"]
+Comparisons = str | Sequence[str | Sequence[str]]
 
 _LIMITS = {"repeats": 100, "trials": 10_000, "jobs": 1024}
 
@@ -38,6 +39,9 @@ class Request:
     reference: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)  # by "METHOD.SETTING"
     trials: int | None = None
+    compare: Sequence[tuple[str, str]] = ()
+    margin: float | None = None
+    refit: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         _check_count("repeats", self.repeats)
@@ -51,6 +55,17 @@ class Request:
     @property
     def default_preset(self) -> Preset:
         return "quick" if self.data is None else "paper"
+
+
+def as_pairs(compare: Comparisons) -> list[tuple[str, str]]:
+    """Comparisons given as "A,B" or as pairs."""
+    pairs = []
+    for given in [compare] if isinstance(compare, str) else compare:
+        names = [name.strip() for name in (given.split(",") if isinstance(given, str) else given)]
+        if len(names) != 2 or names[0] == names[1]:
+            raise InputError(f"--compare {','.join(names)}: name two different rows, as A,B.")
+        pairs.append((names[0], names[1]))
+    return pairs
 
 
 def _check_count(option: str, value: int | None) -> None:

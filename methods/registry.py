@@ -13,6 +13,7 @@ from types import ModuleType
 
 from methods.contract import Method
 from methods.families import at_attn, cascade, controls, fusion, history, tabular
+from protocols.code import PACKAGES
 from protocols.errors import InputError
 
 GROUPS = ("tabular", "fusion", "attention", "ablations", "cascade", "controls", "history")
@@ -26,6 +27,14 @@ class Entry:
 
     method: type[Method]
     locator: str
+
+    @property
+    def home(self) -> Path | None:
+        """The folder of a user's method; None for a built-in one."""
+        source = self.locator.rpartition(":")[0]
+        if not source:
+            return None
+        return Path(source if source.endswith(".py") else inspect.getfile(self.method)).parent
 
 
 def built_in() -> dict[str, type[Method]]:
@@ -43,6 +52,7 @@ def registered() -> dict[str, Entry]:
 
 def select(choices: list[str]) -> list[Entry]:
     """The methods that names, groups, `all` and `file.py:Class` stand for, in registry order."""
+    _run_source.cache_clear()  # a file may take its defaults from another, which may have changed
     entries = registered()
     chosen: set[str] = set()
     for choice in choices:
@@ -70,8 +80,15 @@ def load(locator: str) -> type[Method]:
         module = (
             _run_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
         )
+    except SystemExit:
+        raise InputError(
+            f"{source} exits when it is imported. Put its script under "
+            '`if __name__ == "__main__":`.'
+        ) from None
     except Exception as error:
-        raise InputError(f"Cannot import {source}: {type(error).__name__}: {error}") from error
+        raise InputError(
+            f"Cannot import {source}: {type(error).__name__}: {error}{_name_clash(source, error)}"
+        ) from error
     method = getattr(module, class_name, None)
     if not (isinstance(method, type) and issubclass(method, Method)):
         raise InputError(
@@ -86,6 +103,15 @@ def load(locator: str) -> type[Method]:
 
 def is_usable_name(name: str) -> bool:
     return bool(name.strip()) and name.isprintable() and "," not in name and "+tuned" not in name
+
+
+def _name_clash(source: str, error: Exception) -> str:
+    for name in PACKAGES if isinstance(error, ImportError | AttributeError) else ():
+        if (file := Path(source).with_name(f"{name}.py")).exists() and name in str(error):
+            return (
+                f". `import {name}` gives dementia-bench's package, not {file}. Rename that file."
+            )
+    return ""
 
 
 def _run_file(path: Path) -> ModuleType:

@@ -1,12 +1,14 @@
 """The `bench` command. Exit status: 0 done, 1 something failed, 2 bad input, 130 Ctrl-C."""
 
+import errno
 import sys
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from bench.cli import catalogue, data, preprocess, results, run
+from bench.cli import catalogue, data, preprocess, results, run, ui
+from bench.terminal import tolerate_any_encoding
 from protocols.atomic import DISK_FULL
 from protocols.errors import InputError
 
@@ -22,7 +24,7 @@ app.command("tune", help="Like run, and add a tuned row for each method.")(run.r
 app.command("report")(results.report)
 app.command("predict")(results.predict)
 app.command("import")(results.import_predictions)
-app.command("ui")(results.ui)
+app.command("ui")(ui.ui)
 app.command("methods")(catalogue.methods)
 app.command("protocols")(catalogue.protocols)
 app.command("check-method")(catalogue.check_method)
@@ -44,6 +46,7 @@ def _options(
 
 
 def main() -> None:
+    tolerate_any_encoding()
     try:
         app(prog_name="bench")
     except SystemExit as stop:
@@ -54,6 +57,9 @@ def main() -> None:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
     except OSError as error:
+        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+            print(f"Error: cannot use {error.filename}: {error.strerror}.", file=sys.stderr)
+            sys.exit(2)
         if error.errno not in DISK_FULL:
             raise
         sys.exit("The disk is full. Finished work is kept: free some space and run this again.")

@@ -1,25 +1,37 @@
 """The commands that work from finished runs."""
 
-import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from bench.cli.run import Images, Jobs, Methods, OnDevice, Reference
-from bench.views.mlflow_uri import configure_mlflow, database_file, tracking_uri
-from protocols.errors import InputError
+from bench.cli.run import Compare, Images, Jobs, Margin, Methods, OnDevice, Reference
 
 Folder = Annotated[Path, Argument(help="The folder of a run.")]
 
 
-def report(folder: Folder, reference: Reference = None) -> None:
+def report(
+    folder: Folder,
+    reference: Reference = None,
+    compare: Compare = None,
+    margin: Margin = None,
+    methods: Annotated[str, Option(help="Show only these rows and groups.")] = "all",
+    cases: Annotated[
+        bool, Option("--cases", help="Also write the corrected cases, which are single patients.")
+    ] = False,
+) -> None:
     """Rebuild a run's tables and page, with no training."""
     from bench import api
 
-    api.report(folder, reference=reference)
+    api.report(
+        folder,
+        reference=reference,
+        compare=compare or (),
+        margin=margin,
+        methods=methods,
+        cases=cases,
+    )
 
 
 def predict(
@@ -65,19 +77,3 @@ def import_predictions(
     from bench import api
 
     api.import_predictions(folder, predictions, name=name)
-
-
-def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
-    """Serve MLflow's UI on this machine only."""
-    uri = tracking_uri()
-    if uri.startswith(("http://", "https://")):
-        print(f"Runs go to the server in MLFLOW_TRACKING_URI. Open {uri}")
-        return
-    if (database := database_file(uri)) and not database.exists():
-        raise InputError(f"There is no {database}. Start `bench ui` where you ran `bench run`.")
-    configure_mlflow()
-    # Its job runner takes 2 GB, and only serves language-model features.
-    os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
-    print(f"Open http://127.0.0.1:{port}", flush=True)
-    options = ["--backend-store-uri", uri, "--host", "127.0.0.1", "--port", str(port)]
-    os.execv(sys.executable, [sys.executable, "-m", "mlflow", "ui", *options, "--workers", "1"])

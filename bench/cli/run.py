@@ -15,6 +15,12 @@ Methods = Annotated[
 ]
 Images = Annotated[Path | None, Option(help="A folder of preprocessed scans for --data.")]
 Reference = Annotated[str | None, Option(help="The row that all others are tested against.")]
+Compare = Annotated[
+    list[str] | None, Option(metavar="A,B", help="Declare the comparison A minus B. Repeatable.")
+]
+Margin = Annotated[
+    float | None, Option(help="The largest difference that counts as none. Default: 0.01.")
+]
 Jobs = Annotated[int | None, Option(help="Worker processes. Default: one a core, or one a GPU.")]
 OnDevice = Annotated[Device, Option(help="Where the networks run.")]
 
@@ -34,11 +40,16 @@ def run(
     ] = None,
     seed: Annotated[int, Option(help="Seeds the folds and every fit.")] = 0,
     reference: Reference = None,
+    compare: Compare = None,
+    margin: Margin = None,
     jobs: Jobs = None,
     device: OnDevice = "auto",
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
     changes: Annotated[
         list[str] | None, Option("--set", metavar="METHOD.SETTING=VALUE", help="Repeatable.")
+    ] = None,
+    refit: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Fit this row or group anew. Repeatable.")
     ] = None,
     allow_long: Annotated[bool, Option("--allow-long", help="Accept work of over a day.")] = False,
     trials: Annotated[int | None, Option(help="Trials per method and fold (tune only).")] = None,
@@ -59,8 +70,11 @@ def run(
         repeats=repeats,
         seed=seed,
         reference=reference,
+        compare=compare or (),
+        margin=margin,
         settings=settings,
         trials=trials,
+        refit=",".join(refit or []),
         jobs=jobs,
         device=device,
         scheduler=scheduler,

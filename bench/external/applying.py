@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from bench.run.fitting import build, probabilities
+from bench.store.folder import read_unit
 from methods import registry
 from methods.contract import Context, Settings
+from protocols.errors import InputError
 from protocols.patients import Patients
 
 
@@ -26,7 +28,9 @@ class Application:
 def apply(job: Application, parts: list[Patients]) -> list[np.ndarray]:
     context = Context(device=job.device, cache=job.cache)
     method = build(registry.load(job.locator), job.settings, context)
-    method.load(job.folder)
+    if not read_unit(job.folder, with_model=True):
+        raise InputError("its saved model is damaged; repeat the `bench run` to fit it again")
+    method.load(job.folder / "model")
     return [probabilities(method, patients, job.n_classes) for patients in parts]
 
 

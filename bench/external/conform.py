@@ -8,9 +8,9 @@ import numpy as np
 from bench.datasets.read import read_dataset
 from bench.external.unit_check import refuse_other_units
 from bench.imaging.attach import attach_volumes
-from bench.run.cohort import baselines
 from bench.store.records import Roster, Schema
 from protocols.cohort import UNDIAGNOSED, Cohort
+from protocols.duplicates import baseline_digests, chance_matches, seen_before
 from protocols.errors import InputError, some_of
 from protocols.patients import Patients
 from protocols.protocol import Protocol
@@ -81,9 +81,15 @@ def _refuse_known_patients(patients: Patients, roster: Roster, different_people:
     known = [patient for patient in patients.ids.tolist() if patient in roster.baselines]
     remedy = "Remove them. If the two studies only share their numbering, add --different-people."
     if different_people:
-        records = baselines(patients)
+        records = dict(zip(patients.ids.tolist(), baseline_digests(patients), strict=True))
         known = [patient for patient in known if records[patient] == roster.baselines[patient]]
         remedy = "Their first visits are identical too, so remove them."
+    if not known:
+        # Format 1 recorded first visits only, so the new cohort says how rare they are.
+        first_visits = set(roster.baselines.values())
+        chances = {k: v for k, v in chance_matches(patients).items() if k in first_visits}
+        known = seen_before(patients, roster.histories or chances, len(roster.baselines))
+        remedy = "They have other ids, but values too alike for chance. Remove them."
     if known:
         raise InputError(
             f"The run's models have seen {len(known)} of these patients: {some_of(known)}. {remedy}"

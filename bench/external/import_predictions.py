@@ -7,10 +7,9 @@ import pandas as pd
 
 from bench.datasets.tables.load import load_table
 from bench.run.fitting import are_probabilities
-from bench.store.folder import RunFolder
+from bench.store.folder import RunFolder, read_unit, writing_unit
 from bench.store.records import PartRecord, RowRecord, RunRecord, UnitRecord
 from methods import registry
-from protocols.atomic import atomically
 from protocols.errors import InputError, some_of
 from protocols.hashing import fingerprint
 
@@ -27,7 +26,7 @@ def import_predictions(folder: RunFolder, path: Path, name: str | None) -> None:
         units[str(method)] = _results(_match(rows, folds, path), run)
 
     for method, results in units.items():
-        content = [result.model_dump_json(exclude={"finished_ms"}) for result in results]
+        content = [result.model_dump_json(exclude={"finished_ms", "files"}) for result in results]
         row = RowRecord(
             method=method,
             group="imported",
@@ -36,10 +35,9 @@ def import_predictions(folder: RunFolder, path: Path, name: str | None) -> None:
             key=fingerprint(method, content),
         )
         for result in results:
-            if not (unit := folder.unit(row, result.repeat, result.fold)).exists():
-                with atomically(unit) as draft:
-                    draft.mkdir()
-                    (draft / "result.json").write_text(result.model_dump_json(), encoding="utf-8")
+            if not read_unit(unit := folder.unit(row, result.repeat, result.fold)):
+                with writing_unit(unit, result):
+                    pass
         run.rows[method] = row
     folder.write_run(run)
 

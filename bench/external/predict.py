@@ -12,19 +12,19 @@ from bench.external.applying import Application, apply
 from bench.external.conform import NewCohort, read_new_cohort
 from bench.options import Compute
 from bench.parallel.guard import Failure
-from bench.parallel.pool import open_pool
+from bench.parallel.pool import open_pool, removed_if_killed
 from bench.run.cohort import describe_cohort, traits
 from bench.run.merge import older_code
 from bench.run.schedule import by_pool, outcomes, progress_bar
-from bench.store.load import LoadedRun, stack
+from bench.store.dependencies import changed_files
+from bench.store.load import LoadedRun, to_results
 from bench.store.migrations import format1_user_code
-from bench.store.records import UnitRecord
-from leaderboard.predictions import Part, Predictions
+from bench.store.records import PartRecord, UnitRecord
 from leaderboard.results import TUNED, Results, Run
 from methods import registry
 from protocols.code import CodeReader
 from protocols.cohort import Cohort
-from protocols.errors import InputError
+from protocols.errors import InputError, some_of
 from protocols.metrics import pick_threshold, predicted_class
 from protocols.patients import Patients
 from protocols.task import Task
@@ -55,7 +55,7 @@ def predict(
     chosen, skipped = _choose_rows(loaded, methods)
     if reference not in (None, *chosen):
         raise InputError(f"--reference {reference} is not among {', '.join(chosen)}.")
-    with TemporaryDirectory(prefix="bench-") as scratch:
+    with TemporaryDirectory(prefix="bench-") as scratch, removed_if_killed(Path(scratch)):
         cohort, inputs, task = read_new_cohort(new, roster, protocol, Path(scratch))
         for name, entry in list(chosen.items()):
             if reason := entry.method.lacks(inputs):
@@ -93,9 +93,15 @@ def _choose_rows(
     entries = {entry.method.name: entry for entry in registry.select(others + named)}
     whole = {entry.method.name for entry in registry.select(others)} if others else set()
     if absent := [name for name in others if name in entries and name not in rows]:
-        raise InputError(f"The run has no finished {', '.join(absent)}. It has {', '.join(rows)}.")
+        why = "".join(f"{n} {loaded.run.skipped[n]}. " for n in absent if n in loaded.run.skipped)
+        raise InputError(
+            f"The run has no finished {', '.join(absent)}. {why}It has {', '.join(rows)}."
+        )
 
-    chosen, skipped = {}, {}
+    chosen, skipped = (
+        {},
+        {n: why for n, why in loaded.run.skipped.items() if n in loaded.record.rows},
+    )
     for name, row in rows.items():
         if name not in exact and row.method not in whole and "all" not in methods:
             continue
@@ -110,6 +116,8 @@ def _choose_rows(
             format1_user_code(entry.method),
         ):
             skipped[name] = "was trained with other code; run it again, or restore that code"
+        elif changed := changed_files(loaded.folder.dependencies(row), entry.home):
+            skipped[name] = f"was trained with another {some_of(changed)}; run it again"
         else:
             chosen[name] = entry
     return chosen, skipped
@@ -129,7 +137,7 @@ def _apply_all(
             position=position,
             locator=entry.locator,
             settings=unit.settings,
-            folder=loaded.folder.unit(loaded.record.rows[name], unit.repeat, unit.fold) / "model",
+            folder=loaded.folder.unit(loaded.record.rows[name], unit.repeat, unit.fold),
             n_classes=len(loaded.run.classes),
             device=compute.device,
             cache=scratch,
@@ -140,7 +148,9 @@ def _apply_all(
     done, failed = {}, {}
     with progress_bar(console) as bar:
         progress = bar.add_task("Predicting", total=len(jobs))
-        for uses_torch, phase in by_pool(jobs, lambda job: chosen[job.name].method.uses_torch):
+        for (uses_torch, _), phase in by_pool(
+            jobs, lambda j: (chosen[j.name].method.uses_torch, 0)
+        ):
             with open_pool(compute, parts, uses_torch) as pool:
                 for job, outcome in outcomes(pool, apply, phase):
                     if isinstance(outcome, Failure):
@@ -190,6 +200,7 @@ def _external_run(
 ) -> Run:
     """The training run's design, with the new cohort's patients."""
     requested = [*methods, *absent["failed"], *absent["skipped"]]
+    keeps_tuned = not reference and {trained.reference, trained.tuned_reference} <= set(methods)
     origin = f"The models were trained on {trained.source.name} (imaging: {trained.imaging})."
     changes = {
         "external": True,
@@ -197,6 +208,7 @@ def _external_run(
         "rows": {name: trained.rows[name] for name in methods},
         "reference": reference
         or (trained.reference if trained.reference in requested else requested[0]),
+        "tuned_reference": trained.tuned_reference if keeps_tuned else None,
         "notes": [origin, *notes],
     }
     return Run.model_validate(dict(trained) | describe_cohort(cohort, task) | absent | changes)
@@ -204,10 +216,11 @@ def _external_run(
 
 def _validation(loaded: LoadedRun, run: Run, answers: Answers, task: Task) -> Results:
     """Every fold model is tested on the whole new cohort, at its own validation threshold."""
-    data, methods, parts = task.data, list(answers), {}
-    for position, units in enumerate(zip(*(loaded.units[name] for name in methods), strict=True)):
-        proba = np.array([answers[name][position][1] for name in methods])
-        test = Part(data.patients.ids, data.labels, proba)
-        parts[units[0].repeat, units[0].fold] = stack([unit.validation for unit in units]), test
-    predictions = Predictions.of(methods, parts)
-    return Results(run, predictions, *loaded.training(methods), pd.DataFrame(traits(task)))
+    units = {
+        name: [
+            unit.model_copy(update={"test": PartRecord.of(task.data, parts[1])})
+            for unit, parts in zip(loaded.units[name], folds, strict=True)
+        ]
+        for name, folds in answers.items()
+    }
+    return to_results(run, units, pd.DataFrame(traits(task)))

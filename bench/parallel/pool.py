@@ -10,10 +10,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import cache
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Protocol
 
 import loky
+from loky.backend import resource_tracker
 
 from bench.options import Compute
 from bench.parallel.cluster import ClusterPool
@@ -43,6 +45,16 @@ def open_pool(compute: Compute, data: Any, uses_torch: bool) -> Iterator[Pool]:
             pool = _on_gpus(pool, compute, data)
     with closing(pool):
         yield pool
+
+
+@contextmanager
+def removed_if_killed(folder: Path) -> Iterator[None]:
+    """Have loky's resource tracker, which outlives this process, remove a temporary folder."""
+    resource_tracker.register(str(folder.resolve()), "folder")
+    try:
+        yield
+    finally:
+        resource_tracker.unregister(str(folder.resolve()), "folder")
 
 
 class LocalPool:

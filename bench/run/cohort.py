@@ -14,9 +14,9 @@ from bench.run.ranges import input_ranges
 from bench.store.fingerprints import data_fingerprint
 from bench.store.records import Roster, Schema
 from protocols.cohort import Cohort
+from protocols.duplicates import baseline_digests, chance_matches
 from protocols.errors import InputError
 from protocols.folds import Fold
-from protocols.hashing import fingerprint
 from protocols.patients import Patients
 from protocols.protocol import Protocol
 from protocols.streams import Measures
@@ -91,7 +91,8 @@ def make_roster(task: Task, cohort: Cohort, folds: list[Fold]) -> Roster:
         spreads=input_ranges(patients),
         folds=columns,
         traits=traits(task),
-        baselines=baselines(patients),
+        baselines=dict(zip(patients.ids.tolist(), baseline_digests(patients), strict=True)),
+        histories=chance_matches(patients),
     )
 
 
@@ -113,14 +114,6 @@ def traits(task: Task) -> dict[str, list[Any]]:
             values = static.values[:, static.names.index(name)].tolist()
             columns[trait] = [_trait(trait, name, v, static.levels.get(name)) for v in values]
     return columns
-
-
-def baselines(patients: Patients) -> dict[str, str]:
-    """A fingerprint of each patient's static columns and first scales."""
-    static = patients.static
-    numeric = static.select([name for name in static.names if name not in static.levels])
-    rows = np.hstack([numeric.values, patients.scales.values[patients.first]])
-    return dict(zip(patients.ids.tolist(), map(fingerprint, rows), strict=True))
 
 
 def _trait(trait: str, column: str, value: float, levels: tuple[str, ...] | None) -> Any:

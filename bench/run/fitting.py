@@ -2,10 +2,12 @@
 
 import random
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from methods.contract import Context, Method, Settings
+from protocols.hashing import fingerprint
 from protocols.patients import Patients
 
 
@@ -13,6 +15,8 @@ from protocols.patients import Patients
 class Recipe:
     """What a worker needs to fit the row `name`.
 
+    `code` and `declared` fingerprint the method's code and its presets, as they were planned.
+    `home` is the folder of a user's method, and None for a built-in one.
     Tuning leaves the `pinned` settings alone. `study` keys the trials, whatever their number.
     """
 
@@ -24,6 +28,13 @@ class Recipe:
     pinned: tuple[str, ...] = ()
     trials: int = 0
     study: str = ""
+    declared: str = ""
+    home: Path | None = None
+
+
+def declared(method: type[Method]) -> str:
+    """A fingerprint of what a method declares, which it may have read from a file."""
+    return fingerprint(method.defaults, method.quick, repr(method.space))
 
 
 def build(method: type[Method], settings: Settings, context: Context) -> Method:

@@ -3,7 +3,9 @@
 from bench.run.plan import Plan
 from bench.store.fingerprints import fold_fingerprint
 from bench.store.folder import RunFolder
+from bench.store.migrations import FORMAT_1
 from bench.store.records import RowRecord, RunRecord
+from leaderboard.results import TUNED
 from methods import registry
 from protocols.code import CodeReader
 from protocols.errors import InputError, some_of
@@ -32,15 +34,17 @@ def merge(run: RunRecord, earlier: RunRecord | None, plan: Plan) -> None:
     """Keep the folder's earlier rows, except those that this plan replaces."""
     if earlier:
         run.rows, run.chosen_reference = dict(earlier.rows), earlier.chosen_reference
+        run.hypotheses, run.margin = [h.model_copy() for h in earlier.hypotheses], earlier.margin
         run.skipped = {name: why for name, why in earlier.skipped.items() if name not in plan.rows}
         run.failed = {name: why for name, why in earlier.failed.items() if name not in plan.rows}
     rows = run.rows | plan.rows
     run.skipped |= plan.skipped
     for name, row in rows.items():
+        untuned = rows.get(name.removesuffix(TUNED), row)
         if row.trials and row.facts["objective"] != run.protocol.primary_metric:
             run.skipped[name] = "was tuned for another metric; tune it again"
-        elif row.code != rows.get(row.method, row).code:
-            run.skipped[name] = "was tuned with other code; tune it again"
+        elif row.code != untuned.code or row.generation < untuned.generation:
+            run.skipped[name] = "was tuned with other code or files; tune it again"
 
     # A tuned row follows its untuned one, and users' methods come in order of arrival.
     order = list(dict.fromkeys([*registry.built_in(), *(row.method for row in rows.values())]))
@@ -60,7 +64,12 @@ def older_code(rows: dict[str, RowRecord]) -> list[str]:
         for name, row in rows.items()
         if row.method in methods and row.code != reader.reach(methods[row.method]).fingerprint
     ]
-    return [f"Fitted by another version of the code: {some_of(changed, 40)}."] if changed else []
+    unchecked = [name for name, row in rows.items() if row.user_code.startswith(FORMAT_1)]
+    notes = {
+        "Fitted by another version of the code": changed,
+        "Fitted by release 0.1.0, which kept no record of whether their files change": unchecked,
+    }
+    return [f"{note}: {some_of(names, 50)}." for note, names in notes.items() if names]
 
 
 def merge_environments(run: RunRecord, earlier: RunRecord, fits_more: bool) -> None:

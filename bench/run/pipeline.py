@@ -1,6 +1,7 @@
 """`bench run` and `bench tune`, from the request to a folder with every unit tried."""
 
 import platform
+from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
@@ -10,17 +11,20 @@ from rich.console import Console
 from bench.options import Compute, Request
 from bench.parallel.guard import Failure
 from bench.run.cohort import describe_cohort, load_cohort, make_roster
+from bench.run.hypotheses import declare, mark_changed
 from bench.run.merge import check_same_study, merge, merge_environments, set_reference
-from bench.run.plan import make_plan, resolve_overrides
+from bench.run.plan import Plan, make_plan
+from bench.run.rows import requested_rows
 from bench.run.schedule import run_units
 from bench.run.worker import Unit
 from bench.store.fingerprints import fold_fingerprint
-from bench.store.folder import RunFolder, slug
+from bench.store.folder import RunFolder, read_unit, slug
 from bench.store.records import RunRecord
-from methods import registry
 from protocols.atomic import write_text
 from protocols.cohort import Cohort
+from protocols.duplicates import refuse_duplicates
 from protocols.folds import Fold, make_folds
+from protocols.giveaways import refuse_giveaways
 from protocols.hashing import fingerprint
 from protocols.protocol import Protocol
 from protocols.task import Task, make_task
@@ -44,14 +48,23 @@ def default_folder(request: Request, protocol: Protocol) -> Path:
 
 
 def train(
-    request: Request, protocol: Protocol, compute: Compute, folder: RunFolder, console: Console
+    request: Request,
+    protocol: Protocol,
+    compute: Compute,
+    folder: RunFolder,
+    console: Console,
+    on_finished: Callable[[RunRecord, list[tuple[str, Path]]], None],
 ) -> dict[str, Failure]:
-    """Add the requested rows to a locked folder. Bad input is refused before it changes."""
-    entries = registry.select(list(request.methods))
-    overrides = resolve_overrides(entries, request.settings)
+    """Add the requested rows to a locked folder. Bad input is refused before it changes.
+
+    `on_finished` is told the row and the folder of each unit as it is stored.
+    """
+    specs = requested_rows(request)
     earlier = folder.read_run() if folder.has_run() else None
     cohort = load_cohort(request, protocol, folder.cache)
     task = make_task(cohort, protocol, request.seed)
+    refuse_duplicates(task.data.patients)
+    task.funnel.notes += refuse_giveaways(task.data, protocol.allow_leakage)
     repeats = request.repeats or (earlier.repeats if earlier else 1)
     folds = make_folds(task.data, request.seed, repeats, protocol.folds, protocol.validation_share)
 
@@ -59,9 +72,10 @@ def train(
     if earlier:
         check_same_study(earlier, run, task, folder)
     basis = fingerprint(run.data_fingerprint, fold_fingerprint(folds[: protocol.folds]), run.seed)
-    plan = make_plan(entries, overrides, request, task, basis)
+    plan = make_plan(specs, request, task, basis, folder)
     merge(run, earlier, plan)
     set_reference(run, request.reference)
+    _declare_hypotheses(run, earlier, request, plan, folder)
 
     root = RunFolder(folder.root.resolve())  # a cluster's workers have other working directories
     units = [
@@ -76,11 +90,12 @@ def train(
                 run.rows[recipe.name], recipe.study, fold.repeat, fold.number
             ),
             cache=root.cache,
+            dependencies=root.dependencies(run.rows[recipe.name]),
         )
         for recipe in plan.recipes
         for fold in folds
     ]
-    pending = [unit for unit in units if not unit.folder.exists()]
+    pending = [unit for unit in units if not read_unit(unit.folder, with_model=True)]
     console.print(
         f"{'SIMULATED. ' if run.simulated else ''}{protocol.name} on {cohort.source.name}: "
         + ", ".join(f"{n} {name}" for name, n in zip(run.classes, run.class_counts, strict=True))
@@ -89,12 +104,18 @@ def train(
 
     def begin() -> None:
         folder.write_roster(make_roster(task, cohort, folds))
+        for row in plan.rows.values():
+            folder.fits(row).mkdir(exist_ok=True)
         folder.write_run(run)
 
     folder.cache.mkdir(exist_ok=True)
     if earlier:
         merge_environments(run, earlier, fits_more=bool(pending))
-    failures = run_units(pending, task.data, compute, console, begin)
+
+    def finished(unit: Unit) -> None:
+        on_finished(run, [(unit.recipe.name, unit.folder)])
+
+    failures = run_units(pending, task.data, compute, console, begin, finished)
     for name in plan.rows:
         folder.error_log(name).unlink(missing_ok=True)
     for name, failure in failures.items():
@@ -104,6 +125,17 @@ def train(
         del run.rows[name]
     folder.write_run(run)
     return failures
+
+
+def _declare_hypotheses(
+    run: RunRecord, earlier: RunRecord | None, request: Request, plan: Plan, folder: RunFolder
+) -> None:
+    def with_results(record: RunRecord) -> dict[str, str]:
+        return {n: row.key for n, row in record.rows.items() if any(folder.fits(row).glob("r*"))}
+
+    before = with_results(earlier) if earlier else {}
+    mark_changed(run, [n for n, row in plan.rows.items() if before.get(n, row.key) != row.key])
+    declare(run, request.compare, request.margin, before | with_results(run), plan.rows)
 
 
 def _describe(request: Request, cohort: Cohort, task: Task, folds: list[Fold]) -> RunRecord:

@@ -1,16 +1,16 @@
-"""From the methods that a user named to the rows of the leaderboard."""
+"""From the requested rows to their records, their keys and the workers' recipes."""
 
-import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from itertools import count
 
 from bench.options import Request
-from bench.run.fitting import Recipe
+from bench.run.fitting import Recipe, declared
+from bench.run.rows import RowSpec
+from bench.store.dependencies import changed_files
+from bench.store.folder import RunFolder
 from bench.store.records import RowRecord, shareable
 from leaderboard.results import TUNED
 from methods.contract import Context, Settings
-from methods.registry import Entry
 from protocols.code import CodeReader
 from protocols.errors import InputError
 from protocols.hashing import fingerprint
@@ -29,88 +29,81 @@ class Plan:
 
 
 def make_plan(
-    entries: list[Entry], overrides: dict[str, Settings], request: Request, task: Task, basis: str
+    specs: list[RowSpec], request: Request, task: Task, basis: str, folder: RunFolder
 ) -> Plan:
     """`basis` is a fingerprint of the data, the folds and the seed."""
     plan, reader = Plan(), CodeReader()
-    for entry in entries:
-        method, changed = entry.method, overrides[entry.method.name]
+    for spec in specs:
+        method = spec.entry.method
         if faults := method.declaration_faults():
             raise InputError(f"{method.name}: {'; '.join(faults)}.")
         if reason := method.lacks(task.data.patients):
-            plan.skipped[method.name] = reason
+            plan.skipped[spec.name] = reason
             continue
-        settings = method.preset(request.chosen_preset) | changed
-        try:
-            facts = method(settings, Context()).prepare(task.data.patients)
-        except InputError as error:
-            prefix = "" if str(error).startswith(method.name) else f"{method.name}: "
-            raise InputError(f"{prefix}{error}") from None
-        reach = reader.reach(method)
-        code = reach.fingerprint
+        settings = method.preset(request.chosen_preset) | spec.overrides
+        facts, reach = _prepare(spec, settings, task), reader.reach(method)
         row = RowRecord(
             method=method.name,
             group=method.group,
             description=method.describe(),
             citation=method.citation,
+            ablation_of=method.ablation_of,
             preset=request.chosen_preset,
             settings=shareable(settings),
-            overrides=shareable(changed),
+            overrides=shareable(spec.overrides),
             facts=facts,
-            code=code,
+            code=reach.fingerprint,
             user_code=reach.user_fingerprint if reach.theirs else "",
-            key=fingerprint(basis, method.name, settings, facts, code),
+            key=fingerprint(basis, method.name, settings, facts, reach.fingerprint),
         )
-        recipe = Recipe(method.name, entry.locator, code, method.uses_torch, settings, (*changed,))
+        row = _current_generation(row, spec, any(map(spec.answers_to, request.refit)), folder)
+        recipe = Recipe(
+            name=spec.name,
+            locator=spec.entry.locator,
+            code=row.code,
+            uses_torch=method.uses_torch,
+            settings=settings,
+            pinned=tuple(spec.overrides),
+            declared=declared(method),
+            home=spec.entry.home,
+        )
         plan.add(recipe, row)
-        if not request.trials:
-            continue
-        name = method.name + TUNED
-        if set(method.space) <= set(changed):
-            plan.skipped[name] = "nothing to tune in its `space`"
-            continue
-        study = fingerprint(row.key, sorted(changed), task.protocol.primary_metric)
-        budget: Settings = {"trials": request.trials, "key": fingerprint(study, request.trials)}
-        budget["facts"] = facts | {"objective": task.protocol.primary_metric}
-        tuned = replace(recipe, name=name, trials=request.trials, study=study)
-        plan.add(tuned, row.model_copy(update=budget))
+        if request.trials and set(method.space) <= set(spec.overrides):
+            plan.skipped[spec.name + TUNED] = "nothing to tune in its `space`"
+        elif request.trials:
+            plan.add(*_tuned(recipe, row, request.trials, task.protocol.primary_metric))
     return plan
 
 
-def resolve_overrides(entries: list[Entry], wanted: Mapping[str, Any]) -> dict[str, Settings]:
-    """Each method's changed settings. A name beats its group, and a group beats `all`."""
-    methods = [entry.method for entry in entries]
-    overrides: dict[str, Settings] = {method.name: {} for method in methods}
-
-    def precision(key: str) -> tuple[bool, bool]:
-        target = key.rpartition(".")[0]
-        return target in overrides, target != "all"
-
-    for key in sorted(wanted, key=precision):
-        target, _, setting = key.rpartition(".")
-        named = [m for m in methods if target in ("all", m.name, m.group)]
-        if not named:
-            raise InputError(
-                f"--set {key}: write METHOD.SETTING=VALUE, for a method or group in --methods."
-            )
-        having = [method for method in named if setting in method.defaults]
-        if not having:
-            known = sorted({name for method in named for name in method.defaults})
-            raise InputError(
-                f"--set {key}: {target} has no setting {setting!r}. "
-                f"It has: {', '.join(known) or 'none'}."
-            )
-        for method in having:
-            overrides[method.name][setting] = _like(method.defaults[setting], wanted[key], key)
-    return overrides
+def _prepare(spec: RowSpec, settings: Settings, task: Task) -> Settings:
+    try:
+        return spec.entry.method(settings, Context()).prepare(task.data.patients)
+    except InputError as error:
+        prefix = "" if str(error).startswith(spec.name) else f"{spec.name}: "
+        raise InputError(f"{prefix}{error}") from None
 
 
-def _like(default: Any, value: Any, key: str) -> Any:
-    """The value, if it has the default's type."""
-    if isinstance(value, float) and not math.isfinite(value):
-        raise InputError(f"--set {key}: {value} is not a finite number.")
-    if type(default) is float and type(value) is int:
-        return float(value)
-    if default is None or type(value) is type(default):
-        return value
-    raise InputError(f"--set {key}: expected a value like {default!r}, not {value!r}.")
+def _current_generation(row: RowRecord, spec: RowSpec, refit: bool, folder: RunFolder) -> RowRecord:
+    """The row's latest fits, or new ones if those read files that have changed. None is deleted."""
+
+    def generation(number: int) -> RowRecord:
+        key = f"{row.key}-{number}" if number else row.key
+        changes = {"key": key, "generation": number, "dependencies": key if spec.entry.home else ""}
+        return row.model_copy(update=changes)
+
+    unused = next(number for number in count() if not folder.fits(generation(number)).exists())
+    latest = generation(max(unused - 1, 0))
+    outdated = refit or changed_files(folder.dependencies(latest), spec.entry.home, missing=True)
+    return generation(unused) if outdated else latest
+
+
+def _tuned(recipe: Recipe, row: RowRecord, trials: int, metric: str) -> tuple[Recipe, RowRecord]:
+    study = fingerprint(row.key, sorted(recipe.pinned), recipe.declared, metric)
+    changes = {
+        "trials": trials,
+        "ablation_of": row.ablation_of and row.ablation_of + TUNED,
+        "key": fingerprint(study, trials),
+        "facts": row.facts | {"objective": metric},
+    }
+    tuned = replace(recipe, name=recipe.name + TUNED, trials=trials, study=study)
+    return tuned, row.model_copy(update=changes)

@@ -1,5 +1,6 @@
 """Sending units of work to the workers, with progress and an estimate of the time."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import as_completed
 from datetime import timedelta
@@ -17,22 +18,28 @@ from protocols.errors import InputError
 from protocols.patients import Labelled
 
 Job = TypeVar("Job")
+Key = tuple[bool, object]  # whether a pool uses torch, and what else sets it apart
 
 TOO_LONG = timedelta(days=1)
 
 
 def run_units(
-    units: list[Unit], data: Labelled, compute: Compute, console: Console, begin: Callable[[], None]
+    units: list[Unit],
+    data: Labelled,
+    compute: Compute,
+    console: Console,
+    begin: Callable[[], None],
+    finished: Callable[[Unit], None],
 ) -> dict[str, Failure]:
     """The first failure of each row that had one. `begin` is called once the work is accepted."""
-    phases = by_pool(units, lambda unit: unit.recipe.uses_torch)
+    phases = by_pool(units, _pool_of)
     failures: dict[str, Failure] = {}
     if not units:
         begin()
         return failures
     with progress_bar(console) as bar:
         task = bar.add_task("Training", total=len(units))
-        for number, (uses_torch, phase) in enumerate(phases):
+        for number, ((uses_torch, _), phase) in enumerate(phases):
             with open_pool(compute, data, uses_torch) as pool:
                 if uses_torch:
                     _check_duration(phase, pool, compute, console)
@@ -48,16 +55,23 @@ def run_units(
                         console.print(
                             f"{name} failed in {place}: {outcome.kind}: {outcome.message}"
                         )
+                    if outcome is None:
+                        finished(unit)
                     bar.advance(task)
     return failures
 
 
-def by_pool(jobs: list[Job], uses_torch: Callable[[Job], bool]) -> list[tuple[bool, list[Job]]]:
-    """The jobs for the torch pool, then those for the other, leaving out a pool without any."""
-    phases = [
-        (kind, [job for job in jobs if bool(uses_torch(job)) == kind]) for kind in (True, False)
-    ]
-    return [(kind, phase) for kind, phase in phases if phase]
+def by_pool(jobs: list[Job], pool_of: Callable[[Job], Key]) -> list[tuple[Key, list[Job]]]:
+    """The jobs in groups that may share worker processes, those that use torch first."""
+    phases = defaultdict(list)
+    for job in jobs:
+        phases[pool_of(job)].append(job)
+    return sorted(phases.items(), key=lambda phase: not phase[0][0])
+
+
+def _pool_of(unit: Unit) -> Key:
+    """A user's method gets fresh workers, so that all they read is known to be its own."""
+    return bool(unit.recipe.uses_torch), unit.recipe.locator if unit.recipe.home else None
 
 
 def progress_bar(console: Console) -> progress.Progress:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import optuna
 from optuna import distributions as spaces
+from pydantic import ValidationError
 
 from bench.run.fitting import Recipe, build, probabilities
 from bench.store.records import Trial
@@ -87,10 +88,11 @@ class Search:
         history = optuna.create_study(direction="maximize")
         for number in range(self.recipe.trials):
             path = self.folder / f"{number:05}.json"
-            if not path.exists():
-                trial = self._try(number, history, development, folds)
-                write_text(path, trial.model_dump_json())
-            trials.append(Trial.model_validate_json(path.read_bytes()))
+            try:
+                trials.append(Trial.model_validate_json(path.read_bytes()))
+            except (FileNotFoundError, ValidationError):
+                trials.append(self._try(number, history, development, folds))
+                write_text(path, trials[-1].model_dump_json())
             history.add_trial(frozen(trials[-1], self.space))
         return trials
 

@@ -2,7 +2,8 @@
 
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,12 +11,13 @@ import numpy as np
 from filelock import FileLock
 from safetensors.numpy import save_file
 
-from bench.run.fitting import Recipe, build, probabilities
+from bench.run.fitting import Recipe, build, declared, probabilities
+from bench.run.watch import watcher
+from bench.store.folder import read_unit, writing_unit
 from bench.store.records import PartRecord, Trial, UnitRecord
 from methods import registry
 from methods.contract import Context, Method
 from methods.storage import cache
-from protocols.atomic import atomically, remove_leftovers
 from protocols.code import code_fingerprint
 from protocols.folds import Fold
 from protocols.hashing import derive_seed
@@ -32,6 +34,7 @@ class Unit:
     folder: Path
     trials_folder: Path
     cache: Path
+    dependencies: Path
 
     @property
     def scratch(self) -> Path:
@@ -57,18 +60,19 @@ def execute(unit: Unit, data: Labelled) -> None:
     unit.scratch.parent.mkdir(exist_ok=True)
     # A cluster's worker can outlive the command that gave it this same unit.
     with FileLock(unit.scratch.with_suffix(".lock")):
-        if not unit.folder.exists():
+        if not read_unit(unit.folder, with_model=True):
             unit.scratch.mkdir(exist_ok=True)
-            remove_leftovers(unit.folder)
-            _execute(unit, data)
+            with _loaded(unit) as method:
+                _execute(unit, method, data)
         shutil.rmtree(unit.scratch, ignore_errors=True)
 
 
 def estimate(unit: Unit, data: Labelled) -> dict[str, float]:
     """`Method.estimate_seconds` for the whole unit, trials included."""
     train, validation, _ = unit.fold.split(data)
-    method = build(_load(unit.recipe), unit.recipe.settings, replace(unit.context, checkpoint=None))
-    seconds = method.estimate_seconds(train, validation)
+    with _loaded(unit) as method_class:
+        method = build(method_class, unit.recipe.settings, replace(unit.context, checkpoint=None))
+        seconds = method.estimate_seconds(train, validation)
     if unit.recipe.trials and "fit" in seconds:
         from bench.run.tuning import fits_per_trial
 
@@ -76,8 +80,8 @@ def estimate(unit: Unit, data: Labelled) -> dict[str, float]:
     return seconds
 
 
-def _execute(unit: Unit, data: Labelled) -> None:
-    recipe, method_class = unit.recipe, _load(unit.recipe)
+def _execute(unit: Unit, method_class: type[Method], data: Labelled) -> None:
+    recipe = unit.recipe
     train, validation, test = unit.fold.split(data)
     settings, space = recipe.settings, {}
     trials: list[Trial] = []
@@ -116,20 +120,25 @@ def _execute(unit: Unit, data: Labelled) -> None:
         trials=trials,
         space=space,
     )
-    with atomically(unit.folder) as draft:
-        (draft / "model").mkdir(parents=True)
+    with writing_unit(unit.folder, result) as draft:
+        (draft / "model").mkdir()
         method.save(draft / "model")
         if arrays := method.explain(test.patients):
             arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
             save_file(arrays, draft / "explanation.safetensors")
-        (draft / "result.json").write_text(result.model_dump_json(), encoding="utf-8")
 
 
-def _load(recipe: Recipe) -> type[Method]:
-    method = registry.load(recipe.locator)
-    if code_fingerprint(method) != recipe.code:
-        raise RuntimeError(
-            "the method's code was edited during the run, or this worker holds another version "
-            "of it; run again, and on a cluster restart the workers first"
-        )
-    return method
+@contextmanager
+def _loaded(unit: Unit) -> Iterator[type[Method]]:
+    """The method as it was planned. What a user's method reads in the block is recorded."""
+    recipe, home = unit.recipe, unit.recipe.home
+    with watcher.watching(unit.dependencies, home, unit.cache.parent) if home else nullcontext():
+        method = registry.load(recipe.locator)
+        if (code_fingerprint(method), declared(method)) != (recipe.code, recipe.declared):
+            raise RuntimeError(
+                "the method's code or defaults have changed since they were loaded; run again, "
+                "after restarting your Python session or the cluster's workers"
+            )
+        watcher.add_named(recipe.settings.values())
+        yield method
+        watcher.add_named(recipe.settings.values())

@@ -6,17 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from bench.store.migrations import migrate
 from bench.store.records import FORMAT_VERSION, Roster, RowRecord, RunRecord, UnitRecord
-from protocols.atomic import remove_leftovers, write_text
+from protocols.atomic import DISK_FULL, atomically, remove_leftovers, write_text
 from protocols.errors import InputError
-
-Model = TypeVar("Model", bound=BaseModel)
+from protocols.hashing import file_digest
 
 _OUTPUTS = (
     *("leaderboard.csv", "leaderboard.md", "leaderboard.tex", "leaderboard.html"),
@@ -30,17 +28,27 @@ def slug(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_+-]+", "_", text)[:60]
 
 
-def read_record(path: Path, model: type[Model]) -> Model:
-    with _reading(path):
-        return model.model_validate_json(path.read_bytes())
+def read_unit(folder: Path, with_model: bool = False) -> UnitRecord | None:
+    """None if the unit is missing or damaged. Its saved model is checked only `with_model`."""
+    try:
+        unit = UnitRecord.model_validate_json((folder / "result.json").read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+    checked = [name for name in unit.files if with_model or not name.startswith("model/")]
+    return unit if all(file_digest(folder / name) == unit.files[name] for name in checked) else None
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, KeyError, ValidationError):
-        raise InputError(f"{path} is missing or damaged. Restore it from a backup.") from None
+def writing_unit(folder: Path, unit: UnitRecord) -> Iterator[Path]:
+    """Where to put a unit's other files. They and `unit` then replace any damaged earlier ones."""
+    remove_leftovers(folder)
+    with atomically(folder) as draft:
+        draft.mkdir()
+        yield draft
+        files = sorted(filter(Path.is_file, draft.rglob("*")))
+        unit.files = {file.relative_to(draft).as_posix(): file_digest(file) for file in files}
+        (draft / "result.json").write_text(unit.model_dump_json(), encoding="utf-8")
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @dataclass(frozen=True)
@@ -52,9 +60,15 @@ class RunFolder:
         """Volumes, embeddings and checkpoints: all can be made again."""
         return self.root / "cache"
 
+    def fits(self, row: RowRecord) -> Path:
+        return self.root / "units" / f"{slug(row.method)}-{slug(row.key)}"
+
     def unit(self, row: RowRecord, repeat: int, fold: int) -> Path:
         """A unit's folder, which exists only once the unit has succeeded."""
-        return self.root / "units" / f"{slug(row.method)}-{slug(row.key)}" / f"r{repeat}f{fold}"
+        return self.fits(row) / f"r{repeat}f{fold}"
+
+    def dependencies(self, row: RowRecord) -> Path:
+        return self.root / "units" / f"{slug(row.method)}-{slug(row.dependencies)}.jsonl"
 
     def trials(self, row: RowRecord, study: str, repeat: int, fold: int) -> Path:
         return self.root / "trials" / f"{slug(row.method)}-{study}" / f"r{repeat}f{fold}"
@@ -69,31 +83,48 @@ class RunFolder:
         path = self.root / "run.json"
         if not self.has_run():
             raise InputError(f"{self.root} holds no run.json. Give the --out of a `bench run`.")
-        run = read_record(path, _AnyFormat)
-        if run.format_version > FORMAT_VERSION:
+        try:
+            run = _AnyFormat.model_validate_json(path.read_bytes())
+            if run.format_version <= FORMAT_VERSION:
+                return RunRecord(**migrate(run.model_dump()))
+        except (AttributeError, KeyError, TypeError, ValidationError):
+            if not self._roster.exists():
+                raise InputError(
+                    f"{self.root} is not a run folder: its run.json is not from dementia-bench. "
+                    "Name another folder."
+                ) from None
             raise InputError(
-                f"{self.root} was written by a newer release (format {run.format_version}; this "
-                f"one reads up to {FORMAT_VERSION}). Upgrade dementia-bench to open it."
-            )
-        with _reading(path):
-            return RunRecord(**migrate(run.model_dump()))
+                f"{path} is damaged. Restore it, or rename it and repeat your `bench run` and "
+                "`bench import` commands, which will reuse every finished fit."
+            ) from None
+        raise InputError(
+            f"{self.root} was written by a newer release (format {run.format_version}; this one "
+            f"reads up to {FORMAT_VERSION}). Upgrade dementia-bench to open it."
+        )
 
     def write_run(self, run: RunRecord) -> None:
         write_text(self.root / "run.json", run.model_dump_json(indent=2))
 
+    @property
+    def _roster(self) -> Path:
+        return self.root / "units" / "patients.json"
+
     def read_roster(self) -> Roster:
-        return read_record(self.root / "units" / "patients.json", Roster)
+        try:
+            return Roster.model_validate_json(self._roster.read_bytes())
+        except (FileNotFoundError, ValidationError):
+            raise InputError(
+                f"{self._roster} is missing or damaged. Nothing was changed. Restore units/, or "
+                "repeat your `bench run` command, which rebuilds it and reuses every finished fit."
+            ) from None
 
     def write_roster(self, roster: Roster) -> None:
-        write_text(self.root / "units" / "patients.json", roster.model_dump_json())
-
-    def read_unit(self, row: RowRecord, repeat: int, fold: int) -> UnitRecord:
-        return read_record(self.unit(row, repeat, fold) / "result.json", UnitRecord)
+        write_text(self._roster, roster.model_dump_json())
 
     def is_current(self, view: str, state: str) -> bool:
         """Whether a view of the results, such as the report or MLflow, already shows this state."""
         path = self.cache / f"{view}.state"
-        return path.exists() and path.read_text() == state
+        return path.exists() and path.read_bytes() == state.encode()
 
     def mark_current(self, view: str, state: str) -> None:
         write_text(self.cache / f"{view}.state", state)
@@ -110,12 +141,15 @@ class RunFolder:
             raise InputError(
                 f"Another command is using {self.root}. Wait for it, or choose another --out."
             ) from None
-        except (PermissionError, NotADirectoryError, FileExistsError) as error:
+        except OSError as error:
+            if error.errno in DISK_FULL:
+                raise
             raise InputError(
-                f"Cannot write to {self.root}: {error.strerror}. Choose another --out."
+                f"Cannot write to {self.root}: {error.strerror}. Use a folder that is writable."
             ) from None
         try:
-            remove_leftovers(self.root / "*")
+            for parent in (self.root, self.root / "units", self.cache, *self.cache.glob("*/")):
+                remove_leftovers(parent / "*")
             yield
         finally:
             if is_new and [path.name for path in self.root.iterdir()] == [".lock"]:
@@ -124,8 +158,10 @@ class RunFolder:
 
     def _check_usable(self) -> None:
         if self.has_run():
-            return
-        if taken := [name for name in _OUTPUTS if (self.root / name).exists()]:
+            self.read_run()
+        elif not self._roster.exists() and (
+            taken := [n for n in _OUTPUTS if (self.root / n).exists()]
+        ):
             raise InputError(
                 f"{self.root} is not a run folder, and a run would overwrite its "
                 f"{', '.join(taken)}. Choose another --out."

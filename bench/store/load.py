@@ -1,18 +1,21 @@
 """Reading a run folder into what the leaderboard takes."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from itertools import product
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file
 
-from bench.store.folder import RunFolder
+from bench.store.dependencies import changed_files
+from bench.store.folder import RunFolder, read_unit
 from bench.store.records import PartRecord, RunRecord, UnitRecord
 from leaderboard.predictions import Part, Predictions
-from leaderboard.results import UNIT, Explanation, Results, Run
-from protocols.errors import InputError
+from leaderboard.results import TUNED, UNIT, Explanation, Results, Run
+from protocols.errors import InputError, some_of
 from protocols.hashing import fingerprint
 
 
@@ -31,32 +34,31 @@ class LoadedRun:
         finished = [unit.finished_ms for units in self.units.values() for unit in units]
         return fingerprint(self.run.model_dump_json(), finished, version("dementia-bench"))
 
-    def results(self) -> Results:
-        methods = list(self.units)
-        parts = {
-            (units[0].repeat, units[0].fold): (
-                stack([unit.validation for unit in units]),
-                stack([unit.test for unit in units]),
+    def subset(self, names: list[str]) -> Self:
+        """Only these rows and groups, with the reference and the rows of declared comparisons."""
+        run = self.run
+        answers = {n: {"all", n, n.removesuffix(TUNED), row.group} for n, row in run.rows.items()}
+        if unknown := [name for name in names if not any(name in a for a in answers.values())]:
+            raise InputError(
+                f"--methods: the run has no finished {', '.join(unknown)}. "
+                f"It has {', '.join(answers)}."
             )
-            for units in zip(*self.units.values(), strict=True)
+        kept = {name for name in answers if answers[name] & set(names)}
+        kept |= {name for h in run.hypotheses for name in (h.method, h.reference)}
+        tuned = run.tuned_reference if any(name.endswith(TUNED) for name in kept) else None
+        rows = {n: row for n, row in run.rows.items() if n in kept or n in (run.reference, tuned)}
+        changes = {
+            "rows": rows,
+            "hidden": [n for n in run.rows if n not in rows],
+            "tuned_reference": tuned,
         }
-        return Results(
-            self.run,
-            Predictions.of(methods, parts),
-            *self.training(methods),
-            patients=pd.DataFrame(self.folder.read_roster().traits),
-            explanations={name: found for name in methods if (found := self._explanations(name))},
-        )
+        units = {name: self.units[name] for name in rows}
+        return replace(self, run=run.model_copy(update=changes), units=units)
 
-    def training(self, methods: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The fit times and the learning curves of these rows."""
-        units = [((name, u.repeat, u.fold), u) for name in methods for u in self.units[name]]
-        fits = [(*place, unit.fit_seconds) for place, unit in units]
-        points = [(*place, *point) for place, unit in units for point in unit.curve]
-        return (
-            pd.DataFrame(fits, columns=[*UNIT, "fit_seconds"]),
-            pd.DataFrame(points, columns=[*UNIT, "step", "metric", "value"]),
-        )
+    def results(self) -> Results:
+        results = to_results(self.run, self.units, pd.DataFrame(self.folder.read_roster().traits))
+        explained = {name: found for name in self.units if (found := self._explanations(name))}
+        return replace(results, explanations=explained)
 
     def _explanations(self, name: str) -> list[Explanation]:
         found = []
@@ -68,26 +70,51 @@ class LoadedRun:
         return found
 
 
-def load_run(folder: RunFolder) -> LoadedRun:
-    record, units = folder.read_run(), {}
+def load_run(folder: RunFolder, record: RunRecord | None = None) -> LoadedRun:
+    record, units = record or folder.read_run(), {}
     places = list(product(range(record.repeats), range(record.protocol.folds)))
     skipped = dict(record.skipped)
     for name, row in record.rows.items():
-        done = sum(folder.unit(row, *place).exists() for place in places)
-        if done < len(places):
+        found = [unit for place in places if (unit := read_unit(folder.unit(row, *place)))]
+        if changed := changed_files(folder.dependencies(row)):
+            skipped[name] = f"is out of date, since {some_of(changed)} changed; run it again"
+        elif len(found) < len(places):
             remedy = "import" if row.imported else "run"
-            skipped[name] = f"has {done} of {len(places)} folds; {remedy} it again to finish"
+            skipped[name] = f"has {len(found)} of {len(places)} folds; {remedy} it again to finish"
         elif row.preset != record.preset and not row.imported:
             skipped[name] = f"ran under the {row.preset} preset; run it again under this one"
         else:
-            units[name] = [folder.read_unit(row, *place) for place in places]
+            units[name] = found
     devices = {unit.device for row in units.values() for unit in row} - {"", "cpu"}
-    shown = {
-        "rows": {name: record.rows[name].model_dump() for name in units},
-        "skipped": skipped,
-        "hardware": ", ".join([record.hardware, *sorted(devices)]),
+    tuned = record.reference + TUNED
+    run = record.view(
+        units,
+        skipped=skipped,
+        hardware=", ".join([record.hardware, *sorted(devices)]),
+        tuned_reference=tuned if tuned in units and not record.chosen_reference else None,
+    )
+    return LoadedRun(folder, record, run, units)
+
+
+def to_results(run: Run, units: Mapping[str, list[UnitRecord]], patients: pd.DataFrame) -> Results:
+    """The results of these rows, each of which has the same folds."""
+    parts = {
+        (fold[0].repeat, fold[0].fold): (
+            stack([unit.validation for unit in fold]),
+            stack([unit.test for unit in fold]),
+        )
+        for fold in zip(*units.values(), strict=True)
     }
-    return LoadedRun(folder, record, Run.model_validate(dict(record) | shown), units)
+    placed = [((name, u.repeat, u.fold), u) for name, row in units.items() for u in row]
+    fits = [(*place, unit.fit_seconds) for place, unit in placed]
+    points = [(*place, *point) for place, unit in placed for point in unit.curve]
+    return Results(
+        run,
+        Predictions.of(list(units), parts),
+        pd.DataFrame(fits, columns=[*UNIT, "fit_seconds"]),
+        pd.DataFrame(points, columns=[*UNIT, "step", "metric", "value"]),
+        patients,
+    )
 
 
 def stack(parts: list[PartRecord]) -> Part:

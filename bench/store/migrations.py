@@ -17,6 +17,9 @@ def migrate(run: dict[str, Any]) -> dict[str, Any]:
         for row in run["rows"].values():
             if source := row["facts"].pop("source", None):
                 row["user_code"] = FORMAT_1 + source
+            elif row["group"] == "ablations":
+                full = "at_attn" if row["method"].startswith("at_attn") else "cascade_net"
+                row["ablation_of"] = full + ("+tuned" if row["trials"] else "")
         run["format_version"] = 2
     return run
 

@@ -3,13 +3,16 @@
 A change to a record, or to a class that it holds, needs a new `FORMAT_VERSION` and a migration.
 """
 
-from pathlib import PurePath
+import os
+import re
+from collections.abc import Iterable
+from pathlib import PureWindowsPath
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from leaderboard.results import Row, RunDescription
+from leaderboard.results import Row, Run, RunDescription
 from protocols.patients import Labelled, Patients
 from protocols.streams import Measures
 
@@ -17,8 +20,13 @@ FORMAT_VERSION = 2
 
 
 def shareable(settings: dict[str, Any]) -> dict[str, Any]:
-    """Settings with only the last part of any path, which could name a user or a site."""
-    return {k: PurePath(v).name if isinstance(v, str) else v for k, v in settings.items()}
+    """Settings with only the last part of a file's path, which could name a user or a site."""
+
+    def is_path(value: Any) -> bool:
+        rooted = isinstance(value, str) and re.match(r"(~|\.\.?|[A-Za-z]:)?[/\\].", value)
+        return bool(rooted) or (isinstance(value, str) and os.path.lexists(value))
+
+    return {k: PureWindowsPath(v).name or v if is_path(v) else v for k, v in settings.items()}
 
 
 class RowRecord(Row):
@@ -27,6 +35,8 @@ class RowRecord(Row):
     code: str = ""  # a fingerprint of all the code that the method runs
     user_code: str = ""  # of the user's part alone, which a saved model must still meet
     key: str = ""  # changes whenever the row's results would
+    generation: int = 0  # how often the same settings and code have been fitted anew
+    dependencies: str = ""  # names the list of the user's files that its fits read
 
 
 class RunRecord(RunDescription):
@@ -35,6 +45,11 @@ class RunRecord(RunDescription):
     format_version: int = FORMAT_VERSION
     chosen_reference: str | None = None  # the user's, which later runs keep
     rows: dict[str, RowRecord] = {}  # in registry order
+
+    def view(self, names: Iterable[str], **changes: Any) -> Run:
+        """What a report of these rows shows."""
+        rows = {name: self.rows[name].model_dump() for name in names}
+        return Run.model_validate(dict(self) | {"rows": rows} | changes)
 
 
 class Record(BaseModel):
@@ -80,6 +95,7 @@ class UnitRecord(Record):
     curve: list[tuple[int, str, float]] = []
     trials: list[Trial] = []
     space: dict[str, str] = {}  # Optuna's distributions, as JSON
+    files: dict[str, str | None] = {}  # the digest of each other file in the unit's folder
 
 
 class Schema(Record):
@@ -127,3 +143,4 @@ class Roster(Record):
     folds: dict[str, list[Any]]
     traits: dict[str, list[Any]]
     baselines: dict[str, str]
+    histories: dict[str, float] = {}  # see `protocols.duplicates.chance_matches`

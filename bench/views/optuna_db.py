@@ -1,5 +1,6 @@
 """optuna.db: a run's studies, for optuna-dashboard. It can be rebuilt from the run folder."""
 
+import sqlite3
 from pathlib import Path
 
 import optuna
@@ -9,7 +10,10 @@ from bench.store.load import LoadedRun
 
 
 def write_studies(loaded: LoadedRun, path: Path) -> None:
-    storage = optuna.storages.RDBStorage(f"sqlite:///{path}")
+    # The path goes past the URL, in which `?` and `%` would have a meaning.
+    storage = optuna.storages.RDBStorage(
+        "sqlite:///optuna.db", engine_kwargs={"creator": lambda: sqlite3.connect(path)}
+    )
     for name, units in loaded.units.items():
         for unit in filter(lambda unit: unit.trials, units):
             space = {k: optuna.distributions.json_to_distribution(d) for k, d in unit.space.items()}

@@ -6,6 +6,13 @@ import numpy as np
 import pandas as pd
 
 from bench import cli
+from bench.options import Compute, Request
+from bench.run import pipeline
+from bench.store.folder import RunFolder
+from bench.store.load import load_run
+from bench.terminal import Terminal
+from leaderboard.board import build_board
+from protocols.protocol import load_protocol
 
 DESCRIPTION = """
 table = "visits.csv"
@@ -108,3 +115,15 @@ def bench(*arguments):
 
 def files(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def train(methods, data, out, protocol="staging5fold", **options):
+    """A run without its report and MLflow: how many fits it did, and its board."""
+    request, folder, fits = Request(methods.split(","), data=data, **options), RunFolder(out), []
+    with folder.locked():
+        rules, compute = load_protocol(protocol), Compute(jobs=1, device="cpu")
+        failures = pipeline.train(
+            request, rules, compute, folder, Terminal(), lambda _, units: fits.extend(units)
+        )
+    assert not failures
+    return len(fits), build_board(load_run(folder).results())

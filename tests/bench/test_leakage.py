@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bench.parallel.pool import LocalPool
-from bench.run.fitting import Recipe
+from bench.run.fitting import Recipe, declared
 from bench.run.worker import Unit, execute
 from bench.store.records import UnitRecord
 from methods import registry
@@ -53,8 +53,12 @@ def unit_for(name, fold, folder, trials):
     settings = method.preset("quick")
     settings |= {"max_epochs": 2} if "max_epochs" in settings else {}
     code = code_fingerprint(method)
-    recipe = Recipe(name, name, code, method.uses_torch, settings, trials=trials)
-    return Unit(recipe, fold, 0, "roc_auc", "cpu", folder / "unit", folder / "trials", folder)
+    recipe = Recipe(
+        name, name, code, method.uses_torch, settings, trials=trials, declared=declared(method)
+    )
+    return Unit(
+        recipe, fold, 0, "roc_auc", "cpu", folder / "unit", folder / "trials", folder, folder
+    )
 
 
 def work(job, _):

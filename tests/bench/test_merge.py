@@ -42,3 +42,12 @@ def test_a_tuned_row_does_not_outlive_its_code_or_objective(change):
 
 def test_shared_settings_hold_no_folder():
     assert shareable({"weights": "/data/site/w.pth", "C": 1}) == {"weights": "w.pth", "C": 1}
+    assert shareable({"weights": "C:\\site\\w.pth"}) == {"weights": "w.pth"}
+
+
+def test_a_slash_alone_does_not_make_a_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site" / "w.pth").touch()
+    settings = {"penalty": "l1/l2", "separator": "/", "weights": "site/w.pth"}
+    assert shareable(settings) == settings | {"weights": "w.pth"}

@@ -1,5 +1,8 @@
+import shutil
 import socket
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -8,9 +11,10 @@ from mlflow import MlflowClient
 from bench import api
 from bench.store.folder import RunFolder
 from bench.store.load import load_run
-from bench.views import mlflow as tracking
-from bench.views.mlflow_uri import tracking_uri
+from bench.views.mlflow_runs import Experiment
+from bench.views.mlflow_store import connect, tracking_uri
 from leaderboard.board import build_board
+from protocols.errors import InputError
 from tests.bench.clinic import write_cohort
 
 
@@ -34,7 +38,8 @@ def test_mlflow_catches_up_after_a_dead_server_and_an_interruption(tmp_path, mon
     loaded = load_run(RunFolder(Path("run")))
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(MlflowClient, "set_terminated", interrupt)
-        tracking.log(True, (loaded, build_board(loaded.results()), tracking_uri()))
+        experiment = Experiment(tracking_uri(), loaded.record, Path("run"))
+        experiment.log_leaderboard(loaded, build_board(loaded.results()))
     run()
     report = run()
 
@@ -52,7 +57,56 @@ def test_mlflow_catches_up_after_a_dead_server_and_an_interruption(tmp_path, mon
     assert fold.data.tags["simulated"] == "false"
     steps = [m.step for m in client.get_metric_history(fold.info.run_id, "curve/validation_loss")]
     assert len(steps) == len(set(steps)) > 2
-    artifacts = {file.path for file in client.list_artifacts(parents["xgb"].info.run_id)}
-    assert {"leaderboard.md", "leaderboard.html"} <= artifacts
+    assert fold.info.end_time - fold.info.start_time == round(
+        1000 * fold.data.metrics["fit_seconds"]
+    )
+    for name, mean in report.leaderboard.set_index("method").roc_auc_mean.items():
+        assert parents[name].data.metrics["roc_auc"] == mean
+        artifacts = {file.path for file in client.list_artifacts(parents[name].info.run_id)}
+        assert {"leaderboard.md", "leaderboard.html"} <= artifacts
+    first_round = [
+        client.get_metric_history(run.info.run_id, "curve/validation_loss")[0].value
+        for run in runs
+        if run.data.tags["method"] == "xgb" and "fold" in run.data.tags
+    ]
+    own = client.get_metric_history(parents["xgb"].info.run_id, "curve/validation_loss")
+    assert own[0].value == pytest.approx(sum(first_round) / 5)
     for file in [Path("mlflow.db"), *filter(Path.is_file, Path("mlruns").rglob("*"))]:
         assert b"patient-0" not in file.read_bytes()
+
+
+def test_mlflow_follows_fewer_repeats_and_a_folder_renamed_to_an_odd_name(tmp_path, monkeypatch):
+    def run(repeats):
+        options = {"data": data, "out": "run", "repeats": repeats, "jobs": 1}
+        return api.run("last_visit", "staging5fold", **options).leaderboard.roc_auc_mean[0]
+
+    data, before, after = write_cohort(tmp_path), tmp_path / "which?", tmp_path / "my%20study"
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+    before.mkdir()
+    monkeypatch.chdir(before)
+    of_two = run(repeats=2)
+    monkeypatch.chdir(before.rename(after))
+    of_one = run(repeats=1)
+
+    assert {path.name for path in tmp_path.iterdir()} == {"cohort.toml", "visits.csv", after.name}
+    (page,) = after.glob("mlruns/*/*/artifacts/leaderboard.html")
+    assert page.read_bytes() == (after / "run" / "leaderboard.html").read_bytes()
+    client = MlflowClient(f"sqlite:///{shutil.copy(after / 'mlflow.db', tmp_path)}")
+    (experiment,) = client.search_experiments(filter_string="name LIKE 'staging5fold%'")
+    current = client.search_runs([experiment.experiment_id], "tags.current = 'true'")
+    (parent,) = [run for run in current if "fold" not in run.data.tags]
+    assert parent.data.metrics["roc_auc_mean"] == of_one != of_two
+    assert len(current) == 1 + 5
+
+
+def test_a_database_of_an_older_mlflow_is_left_untouched(tmp_path):
+    database = tmp_path / "theirs.db"
+    with closing(sqlite3.connect(database)) as theirs:
+        theirs.executescript(
+            "CREATE TABLE alembic_version (version_num); CREATE TABLE experiments (name);"
+            "INSERT INTO alembic_version VALUES ('0584bdc529eb');"
+        )
+    before = database.read_bytes()
+    with pytest.raises(InputError, match="left untouched"):
+        connect(f"sqlite:///{database}")
+    assert database.read_bytes() == before

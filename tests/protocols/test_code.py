@@ -96,3 +96,12 @@ def test_an_edit_of_ours_refits_only_the_methods_that_run_it(monkeypatch, file, 
         ),
     )
     assert {name for name, after in fingerprints().items() if after != before[name]} == refitted
+
+
+def test_a_file_may_try_a_relative_import_first(tmp_path):
+    tries = "try:\n    from . import my_layers\nexcept ImportError:\n    import my_layers\n"
+    (tmp_path / "main.py").write_text("def later():\n " + tries.replace("\n", "\n ") + MAIN)
+    (tmp_path / "my_layers.py").write_text("block = 1")
+    importlib.invalidate_caches()
+    reach = CodeReader().reach(registry.load(f"{tmp_path}/main.py:Mine"))
+    assert {module.path.name for module in reach.theirs} == {"main.py", "my_layers.py"}
