@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from methods.contract import Range, Settings
+from methods.contract import EVERYTHING, Range, Settings
 from methods.limits import Allowed
 from methods.neural.method import NeuralMethod
 from methods.vectors import HistoryVector, Vector
@@ -38,7 +38,8 @@ class VectorNetwork(NeuralMethod):
 
     @classmethod
     def sources(cls, settings: Settings) -> Collection[str]:
-        return cls.vector.sources
+        plain = cls.features is VectorNetwork.features and not cls.streams
+        return cls.vector.sources if plain else EVERYTHING
 
     def fit_features(self, train: Labelled) -> None:
         self.encode = self.vector.fit(train.patients, self.context.cache)

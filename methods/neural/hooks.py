@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from methods.contract import EVERYTHING, Method, Settings
+from methods.contract import EVERYTHING, STREAMS, Method, Settings
 from protocols.patients import Labelled, Patients
 from protocols.streams import Stream
 
@@ -28,7 +28,7 @@ class NetworkHooks(Method):
     def sources(cls, settings: Settings) -> Collection[str]:
         """What a `Batch` holds, unless `features` or `view` could pass on more."""
         plain = cls.features is NetworkHooks.features and cls.view is NetworkHooks.view
-        return {"scales", "static", "schedule", *cls.streams} if plain else EVERYTHING
+        return EVERYTHING - ({*STREAMS} - {*cls.streams}) if plain else EVERYTHING
 
     @abstractmethod
     def build(self, sizes: Sizes) -> nn.Module:

@@ -55,6 +55,8 @@ def test_a_users_network_reads_its_streams_unless_a_hook_could_pass_on_more():
     assert mine.reads(only("static").patients, {}) == Reads(static=("age",), schedule=True)
     hooked = type("Hooked", (mine,), {"features": lambda self, patients: None})
     assert hooked.reads(DATA.patients, {}).streams == BOTH
+    with_scans = type("WithScans", (built_in()["mlp"],), {"streams": ("mri",)})
+    assert "mri" in with_scans.reads(DATA.patients, {}).streams
 
 
 def outcomes(kind, torch):
