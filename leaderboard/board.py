@@ -1,5 +1,6 @@
-"""Scores, the ranking and the comparisons with the reference."""
+"""Scores, the ranking and every family of comparisons."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, combinations
@@ -10,14 +11,12 @@ import pandas as pd
 from leaderboard.predictions import Predictions
 from leaderboard.results import UNIT, Results, Run
 from leaderboard.statistics.choice import Procedure, procedures
-from leaderboard.statistics.paired import ALPHA, judge
-from protocols.metrics import LOWER_IS_BETTER, METRICS, TWO_CLASS_METRICS
+from leaderboard.statistics.multiplicity import could_be_best
+from leaderboard.statistics.paired import score_interval
+from leaderboard.statistics.verdicts import COLUMNS, family
+from protocols.metrics import METRICS, TWO_CLASS_METRICS
 
-BETTER, WORSE, UNCLEAR, UNTESTABLE = "better", "worse", "not distinguishable", "not testable"
-_COMPARISON = [
-    *("method", "reference", "metric", "difference", "ci_low", "ci_high", "p", "p_holm"),
-    *("detectable", "detectable_holm", "verdict", "test"),
-]
+DECLARED, ABLATIONS = "declared", "ablations"
 
 
 @dataclass(frozen=True)
@@ -40,22 +39,41 @@ class Board:
         return [metric for metric in self.metrics if metric != self.metric]
 
     @cached_property
-    def leaderboard(self) -> pd.DataFrame:
-        """Mean and sample SD over folds, best first."""
-        table = self.scores.groupby("method", sort=False)[[*self.metrics, "fit_seconds"]]
-        summary = table.agg(["mean", "std"])
-        summary.columns = [f"{m}_{'sd' if kind == 'std' else kind}" for m, kind in summary.columns]
-        ranked = summary.sort_values(f"{self.metric}_mean", ascending=False, kind="stable")
-        return ranked.reset_index()
+    def tests(self) -> list[Procedure]:
+        """The deciding test, then the second views."""
+        shape = len(self.predictions.methods), len(self.predictions.folds)
+        fold_scores = {m: self.scores[m].to_numpy().reshape(shape) for m in self.metrics}
+        return procedures(self.run, self.predictions, fold_scores)
 
-    @property
+    @cached_property
+    def means(self) -> pd.DataFrame:
+        """Each metric's mean over folds, by method, in the order of the predictions."""
+        return self.scores.groupby("method", sort=False)[list(self.metrics)].mean()
+
+    @cached_property
     def ranking(self) -> list[str]:
-        return self.leaderboard["method"].tolist()
+        return self.means[self.metric].sort_values(ascending=False, kind="stable").index.tolist()
+
+    @cached_property
+    def leaderboard(self) -> pd.DataFrame:
+        """Best first: mean and sample SD over folds, 95% intervals, and `could_be_best`."""
+        folds = self.scores.groupby("method", sort=False)[[*self.metrics, "fit_seconds"]]
+        table = folds.agg(["mean", "std"])
+        table.columns = [f"{m}_{'sd' if kind == 'std' else kind}" for m, kind in table.columns]
+        ends = [f"{metric}_{end}" for metric in self.metrics for end in ("low", "high")]
+        table = table.assign(**dict.fromkeys(ends, np.nan), could_be_best=True)
+        if self.ranking:
+            test, each = self.tests[0].test, np.eye(len(table))
+            means = {metric: self.means[metric].to_numpy() for metric in self.metrics}
+            found = [score_interval(m, own, test.noise(m, each)) for m, own in means.items()]
+            table[ends] = np.vstack(found).T
+            table["could_be_best"] = could_be_best(test, self.metric, means[self.metric])
+        return table.loc[self.ranking].reset_index()
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
-        """Each method minus the reference, by the deciding test. Empty without a reference."""
-        return self._compare(self._against_reference, self.metrics, self.tests[:1])
+        """Each method minus its reference, by the deciding test. Empty without a reference."""
+        return self.compare(self._against_reference, self.metrics)
 
     @cached_property
     def primary(self) -> pd.DataFrame:
@@ -65,46 +83,56 @@ class Board:
     @cached_property
     def second_views(self) -> pd.DataFrame:
         """The same comparisons by the other tests."""
-        return self._compare(self._against_reference, self.metrics, self.tests[1:])
+        return self.compare(self._against_reference, self.metrics, self.tests[1:])
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
-        """All pairs in the ranking metric, as one family for Holm's correction."""
-        return self._compare(list(combinations(self.ranking, 2)), (self.metric,), self.tests[:1])
+        """All pairs in the ranking metric, as one family."""
+        return self.compare(list(combinations(self.ranking, 2)), [self.metric])
+
+    @cached_property
+    def hypotheses(self) -> pd.DataFrame:
+        """Two more families: the declared comparisons, and each ablation minus its full model."""
+        rows = self.run.rows
+        in_advance = {(one.method, one.reference): one.in_advance for one in self.run.hypotheses}
+        ablations = [(name, row.ablation_of) for name, row in rows.items()]
+        families = {
+            DECLARED: list(in_advance),
+            ABLATIONS: [(name, full) for name, full in ablations if full and full in rows],
+        }
+        tables = [
+            self.compare(pairs, self.metrics).assign(family=name)
+            for name, pairs in families.items()
+        ]
+        table = pd.concat([one for one in tables if len(one)] or tables[:1], ignore_index=True)
+        keys = table[["family", "method", "reference"]].to_numpy()
+        timing = [in_advance[a, b] if name == DECLARED else None for name, a, b in keys]
+        return table.assign(in_advance=pd.array(timing, "boolean"))
+
+    def primary_hypotheses(self, name: str) -> pd.DataFrame:
+        """One family of `hypotheses`, in the ranking metric."""
+        table = self.hypotheses
+        return table[(table["family"] == name) & (table["metric"] == self.metric)]
+
+    def compare(
+        self, pairs: list[tuple[str, str]], metrics: Sequence[str], tests: Sequence[Procedure] = ()
+    ) -> pd.DataFrame:
+        """Test `pairs` of rows as one family per metric; by default with the deciding test."""
+        if not pairs:
+            return pd.DataFrame(columns=COLUMNS)
+        margin, patients = self.run.margin, len(self.predictions.ids)
+        families = [
+            family(test, metric, self.means[metric], pairs, margin, patients)
+            for test in tests or self.tests[:1]
+            for metric in metrics
+            if test.only in (None, metric)
+        ]
+        return pd.concat(families, ignore_index=True)
 
     @property
     def _against_reference(self) -> list[tuple[str, str]]:
-        reference = self.run.reference
-        others = [method for method in self.ranking if method != reference]
-        return [(method, reference) for method in others] if reference in self.run.rows else []
-
-    @cached_property
-    def _fold_scores(self) -> dict[str, np.ndarray]:
-        shape = len(self.predictions.methods), len(self.predictions.folds)
-        return {m: self.scores[m].to_numpy().reshape(shape) for m in self.metrics}
-
-    @property
-    def tests(self) -> list[Procedure]:
-        """The deciding test, then the second views."""
-        return procedures(self.run, self.predictions, self._fold_scores)
-
-    def _compare(
-        self, pairs: list[tuple[str, str]], metrics: tuple[str, ...], tests: list[Procedure]
-    ) -> pd.DataFrame:
-        if not pairs:
-            return pd.DataFrame(columns=_COMPARISON)
-        names = pd.DataFrame(pairs, columns=["method", "reference"])
-        first, second = (pd.Index(self.predictions.methods).get_indexer(names[c]) for c in names)
-        families = []
-        for procedure in tests:
-            test = procedure.compute()
-            for metric in filter(test.replicates.__contains__, metrics):
-                means = self._fold_scores[metric].mean(axis=1)
-                error = test.standard_error(metric, first, second)
-                family = names.join(judge(means[first] - means[second], error, test.degrees))
-                families.append(family.assign(metric=metric, test=procedure.name))
-        table = pd.concat(families, ignore_index=True)
-        return table.assign(verdict=_verdicts(table))[_COMPARISON]
+        pairs = [(method, self.run.reference_of(method)) for method in self.ranking]
+        return [(a, b) for a, b in pairs if a != b and b in self.run.rows]
 
 
 def build_board(results: Results) -> Board:
@@ -123,9 +151,3 @@ def build_board(results: Results) -> Board:
     numbers = [*metrics, "threshold", "fit_seconds"]
     table = pd.DataFrame(list(chain(*rows.values())), columns=[*UNIT, *numbers])
     return Board(run, predictions, metrics, table.astype(dict.fromkeys(numbers, float)))
-
-
-def _verdicts(table: pd.DataFrame) -> np.ndarray:
-    better = (table["difference"] > 0) != table["metric"].isin(LOWER_IS_BETTER)
-    cases = [table["p"].isna(), table["p_holm"] >= ALPHA, better]
-    return np.select(cases, [UNTESTABLE, UNCLEAR, BETTER], WORSE)

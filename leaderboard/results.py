@@ -78,6 +78,12 @@ class Run(RunDescription):
     def focus_label(self) -> int:
         return self.classes.index(self.focus)
 
+    def reference_of(self, name: str) -> str:
+        """What a row is compared with: tuned rows meet the tuned reference, if it finished."""
+        tuned = self.tuned_reference
+        meets_tuned = self.rows[name].trials and name not in (tuned, self.reference)
+        return tuned if meets_tuned and tuned and tuned in self.rows else self.reference
+
     def find_row(self, method: str) -> str | None:
         """The name of a method's untuned row, or else of its tuned row."""
         return next((name for name in (method, method + TUNED) if name in self.rows), None)

@@ -1,6 +1,6 @@
 """Summaries of attention weights: AT-Attn's Figure 4, and CASCADE-Net's by month."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -28,10 +28,10 @@ def explained_row(results: Results, method: str, array: str) -> str | None:
 def by_distance(explanations: list[Explanation]) -> pd.DataFrame:
     """An MRI visit's attention at each time distance, beside that of uniform attention."""
     folds = []
-    for attention, distance, _, repeat in _scan_rows(explanations):
+    for attention, distance, patients, repeat in _scan_rows(explanations):
         seen = ~np.isnan(distance)
         bins = _EDGES.searchsorted(distance[seen], side="right")
-        shares = _shares(bins, attention[seen], _even(seen)[seen], DISTANCES)
+        shares = _shares(bins, attention[seen], seen, patients, DISTANCES)
         folds.append(shares.assign(repeat=repeat))
     return _over_folds(folds, "group")
 
@@ -39,11 +39,11 @@ def by_distance(explanations: list[Explanation]) -> pd.DataFrame:
 def by_peak_rank(explanations: list[Explanation]) -> pd.DataFrame:
     """How often the most attended visit is the nearest one, the second nearest or another."""
     folds = []
-    for attention, distance, _, repeat in _scan_rows(explanations):
+    for attention, distance, patients, repeat in _scan_rows(explanations):
         seen = ~np.isnan(distance)
         nearer = (distance[:, None, :] < distance[:, :, None]).sum(axis=2)
         peak = _even(attention == np.nanmax(attention, axis=1, keepdims=True))
-        shares = _shares(np.minimum(nearer[seen], 2), peak[seen], _even(seen)[seen], RANKS)
+        shares = _shares(np.minimum(nearer[seen], 2), peak[seen], seen, patients, RANKS)
         folds.append(shares.assign(repeat=repeat))
     return _over_folds(folds, "group")
 
@@ -60,9 +60,15 @@ def entropy(explanations: list[Explanation], board: Board) -> dict[str, np.ndarr
     return {name: values for name, values in groups.items() if len(values) >= SMALLEST_GROUP}
 
 
-def has_several_visits(explanations: list[Explanation]) -> bool:
-    """Whether any scanned patient has several visits to attend to."""
-    return any(True for _ in _scan_rows(explanations))
+def has_enough_patients(explanations: list[Explanation]) -> bool:
+    """Whether enough scanned patients have several visits to attend to."""
+    patients = {patient for _, _, own, _ in _scan_rows(explanations) for patient in own}
+    return len(patients) >= SMALLEST_GROUP
+
+
+def without_small_groups(summary: pd.DataFrame) -> pd.DataFrame:
+    """A bin of a few patients would show when they were scanned."""
+    return summary[summary["patients"] >= SMALLEST_GROUP]
 
 
 def over_time(explanations: list[Explanation], board: Board) -> pd.DataFrame:
@@ -70,15 +76,19 @@ def over_time(explanations: list[Explanation], board: Board) -> pd.DataFrame:
     folds = []
     for one in explanations:
         table = pd.DataFrame(one.arrays["grid_attention"], columns=one.arrays["grid_months"])
-        classes = table.groupby(np.array(board.run.classes)[_labels(board, one.patients)])
-        found = {"attention": classes.mean().stack(), "patients": classes.count().stack()}
-        means = pd.DataFrame(found).rename_axis(["class", "months"]).reset_index()
+        table["class"] = np.array(board.run.classes)[_labels(board, one.patients)]
+        table["patients"] = one.patients
+        points = table.melt(["class", "patients"], var_name="months", value_name="attention")
+        groups = (
+            points.dropna()
+            .astype({"months": float, "patients": object})
+            .groupby(["class", "months"])
+        )
+        means = groups.agg({"attention": "mean", "patients": frozenset}).reset_index()
         folds.append(means.assign(repeat=one.repeat))
-    summary = _over_folds(folds, "class", "months")
-    sizes = pd.concat(folds).groupby(["class", "months"], sort=False)["patients"].sum()
-    # Every pass counts the same patients again.
-    summary["patients"] = sizes.to_numpy() // len(board.predictions.passes)
-    return summary[summary["patients"] >= SMALLEST_GROUP].sort_values(["class", "months"])
+    return without_small_groups(_over_folds(folds, "class", "months")).sort_values(
+        ["class", "months"]
+    )
 
 
 def _scan_rows(
@@ -104,22 +114,28 @@ def _even(mask: np.ndarray) -> np.ndarray:
 
 
 def _shares(
-    bins: np.ndarray, attention: np.ndarray, even: np.ndarray, names: tuple[str, ...]
+    bins: np.ndarray, attention: np.ndarray, seen: np.ndarray, ids: np.ndarray, names: Sequence[str]
 ) -> pd.DataFrame:
-    masses = {"attention": attention, "even": even}
+    """`bins` and `attention` hold a value for each true cell of `seen`, (scans, visits)."""
+    masses = {"attention": attention, "even": _even(seen)[seen]}
     shares = {key: np.bincount(bins, mass, len(names)) / mass.sum() for key, mass in masses.items()}
-    return pd.DataFrame({"group": names} | shares)
+    owners = ids[seen.nonzero()[0]]
+    patients = [frozenset(owners[bins == number]) for number in range(len(names))]
+    return pd.DataFrame({"group": names, **shares, "patients": patients})
 
 
 def _over_folds(folds: list[pd.DataFrame], *keys: str) -> pd.DataFrame:
-    """Means over folds, with the half-width of a plain 95% t interval for `attention`.
+    """Means over folds, the half-width of a plain 95% t interval for `attention`, and the number
+    of distinct `patients`, whom each fold gives as a set.
 
     The width is that of one repeat, averaged, since further repeats bring no new patients.
     """
     table = pd.concat(folds)
     repeats = table.groupby([*keys, "repeat"])["attention"]
     margins = repeats.sem() * critical_value(repeats.count() - 1)
-    means = table.drop(columns="repeat").groupby(list(keys), sort=False).mean()
+    groups = table.drop(columns="repeat").groupby(list(keys), sort=False)
+    means = groups.mean(numeric_only=True)
+    means["patients"] = groups["patients"].agg(lambda folds: len(frozenset().union(*folds)))
     return means.assign(margin=margins.groupby(list(keys)).mean()).reset_index()
 
 

@@ -1,22 +1,22 @@
-"""Patients misclassified without MRI and classified correctly with it: AT-Attn's Table IV."""
+"""Patients whom AT-Attn classifies correctly only with MRI: the paper's Table IV."""
 
 from string import ascii_uppercase
 
 import numpy as np
+import pandas as pd
 
 from leaderboard.board import Board
 from leaderboard.results import Results
-from leaderboard.tables.main import Cell, Table
-from leaderboard.text.wording import count
 from protocols.metrics import predicted_class
 
 
-def corrected_cases(results: Results, board: Board, pair: tuple[str, str]) -> Table:
-    """One case a class, the one with the median gain, to avoid cherry-picking."""
+def corrected_cases(results: Results, board: Board, pair: tuple[str, str]) -> pd.DataFrame:
+    """Single patients, so not for sharing: of each class's corrected patients with two or more
+    scans, the one with the median gain in probability, to avoid cherry-picking."""
     predictions, classes = board.predictions, board.run.classes
     full, clinical = (predictions.pooled(method)[0] for method in pair)
     labels, called = predictions.labels, predicted_class(clinical)
-    right, was_right = predicted_class(full) == labels, called == labels
+    corrected = (predicted_class(full) == labels) & (called != labels)
     gain = (full - clinical)[np.arange(len(labels)), labels]
 
     first_pass = {(fold.repeat, fold.number) for fold in predictions.passes[0]}
@@ -29,23 +29,15 @@ def corrected_cases(results: Results, board: Board, pair: tuple[str, str]) -> Ta
         )
         if (weights > 0).sum() >= 2
     }
-    candidates = right & ~was_right & np.isin(predictions.ids, list(visits))
-    rows: list[list[Cell]] = []
+    candidates = corrected & np.isin(predictions.ids, list(visits))
+    rows: list[list[str]] = []
     for label, name in enumerate(classes[: len(ascii_uppercase)]):
         if len(cases := np.flatnonzero(candidates & (labels == label))):
             case = cases[np.argsort(gain[cases], kind="stable")[len(cases) // 2]]
             story = [ascii_uppercase[len(rows)], name, classes[called[case]], name]
-            rows.append(list(map(Cell, story + _visits(*visits[predictions.ids[case]]))))
+            rows.append(story + _visits(*visits[predictions.ids[case]]))
     header = ["Case", "True", pair[1], pair[0], "Follow-up; MRI", "Top MRI visits (weight)"]
-    when = ", in the first repeat" * (board.run.repeats > 1)
-    note = (
-        f"{pair[0]} is right for {count((right & ~was_right).sum(), 'patient')} whom {pair[1]} "
-        f"gets wrong, and wrong for {(~right & was_right).sum():,} whom it gets right{when}. Of "
-        "each class's corrected patients with two or more scans, the one with the median gain in "
-        "probability is shown. Times are rounded to half years. Cases illustrate; they are no "
-        "evidence."
-    )
-    return Table("corrected_cases", "Corrected cases", header, rows, [note])
+    return pd.DataFrame(rows, columns=header)
 
 
 def _visits(months: np.ndarray, weights: np.ndarray) -> list[str]:

@@ -7,7 +7,7 @@ from leaderboard.analyses import SMALLEST_GROUP
 from leaderboard.board import Board
 from leaderboard.results import TUNED, Run
 from leaderboard.statistics.bootstrap import degrees_of_freedom, resamples
-from leaderboard.statistics.paired import judge
+from leaderboard.statistics.paired import Replicated, judge
 from protocols.metrics import areas, class_scores, ranked_classes
 
 SMALLEST_CLASS = 5
@@ -83,8 +83,9 @@ def _gains(labels: np.ndarray, proba: np.ndarray, run: Run) -> pd.DataFrame:
     draws = pd.concat(gain(weights) for weights in resamples(labels, run.seed, _DRAWS))[
         observed.index
     ]
-    judged = judge(observed.to_numpy(), draws.std().to_numpy(), degrees_of_freedom(labels))
-    return judged.assign(metric=observed.index)[["metric", "difference", "ci_low", "ci_high"]]
+    test = Replicated({"gains": draws.to_numpy().T}, 1, degrees_of_freedom(labels))
+    judged = judge(observed.to_numpy(), test.noise("gains", np.eye(len(observed))))
+    return pd.DataFrame({"metric": observed.index} | judged).drop(columns="p")
 
 
 def _scores(labels: np.ndarray, proba: np.ndarray, weights: np.ndarray, run: Run) -> pd.DataFrame:

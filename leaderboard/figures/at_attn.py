@@ -79,21 +79,18 @@ def attention(
     first.set(title="By time distance", xlabel="Years from the scan", ylabel="Share of attention")
     second.set(title="Which visit gets the most", ylabel="Share of scans")
     third.set(title="Spread over visits", ylabel="Normalised entropy")
-    if entropy:
-        third.boxplot(
-            list(entropy.values()),
-            tick_labels=[f"{short(text, 12)}\nn = {len(own):,}" for text, own in entropy.items()],
-            whis=(5, 95),
-            showfliers=False,
-            widths=0.5,
-            medianprops={"color": BLUE, "linewidth": 1.5},
-        )
+    # Not a box plot, whose whiskers and median are single patients' values.
+    for place, own in enumerate(entropy.values()):
+        third.errorbar(place, own.mean(), own.std(ddof=1), fmt="o", color=BLUE, capsize=4)
+    labels = [f"{short(text, 12)}\nn = {len(own):,}" for text, own in entropy.items()]
+    third.set_xticks(range(len(labels)), labels)
+    third.set_xmargin(0.25)
     third.ticklabel_format(axis="y", useOffset=False)
     sheet.legend([bars, even], ["the model (95% interval over folds)", "uniform attention"], 2)
     caption = (
         "How each MRI visit attends to the patient's cognitive scales, for test patients with two "
         "or more visits. The nearest visit is the scan's own. Diamonds show what the visit "
-        "schedule alone would give. Entropy is 1 for uniform attention; whiskers span 90% of "
-        "patients."
+        "schedule alone would give. Entropy is 1 for uniform attention; it is shown as mean "
+        f"± SD. Groups under {SMALLEST_GROUP} patients are left out."
     )
     return sheet.finish("attention", caption)

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib import colormaps
 
 from leaderboard.analyses.classes import calibration, confusion, ranking_curves
+from leaderboard.analyses.controls import control_rows
 from leaderboard.board import Board
 from leaderboard.figures.sheet import WIDTH, Drawing, Sheet, name, room_for, short
 from leaderboard.figures.style import GREY, INK, PALE, PALETTE, Look
-from leaderboard.text.findings import CONTROLS
 from protocols.metrics import ranked_classes
 
 _PANELS = (
@@ -21,12 +21,12 @@ _DASHES = ("-", "-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 
 
 def highlighted(board: Board) -> list[str]:
-    """The reference, the best, the user's own and the controls, then by rank; six at most."""
+    """The reference, the best, the user's own and two controls, then by rank; six at most."""
     run = board.run
     own = [m for m in board.ranking if run.rows[m].group == "custom" or run.rows[m].imported]
-    controls = [run.find_row(control) for control in CONTROLS]
+    controls = list(control_rows(board))[:2]
     wanted = [run.reference, board.ranking[0], *own[:2], *controls, *board.ranking]
-    return list(dict.fromkeys(m for m in wanted if m is not None and m in run.rows))[: len(_DASHES)]
+    return list(dict.fromkeys(m for m in wanted if m in run.rows))[: len(_DASHES)]
 
 
 def curves(board: Board) -> Drawing | None:

@@ -5,17 +5,19 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import ListedColormap
 
-from leaderboard.board import BETTER, UNCLEAR, UNTESTABLE, WORSE, Board
+from leaderboard.board import Board
 from leaderboard.figures.sheet import WIDTH, Drawing, Sheet, label_rows, name, room_for, short
-from leaderboard.figures.style import BLUE, GREY, INK, VERMILION
+from leaderboard.figures.style import BLUE, GREEN, GREY, INK, VERMILION
 from leaderboard.statistics.paired import ALPHA
-from leaderboard.text.findings import decision_note
+from leaderboard.statistics.verdicts import BETTER, EQUIVALENT, INCONCLUSIVE, UNTESTABLE, WORSE
+from leaderboard.text.findings import decision_note, references
 from leaderboard.text.wording import METRIC_NAMES, count, interval, p_value
 
 _LOOKS = {
     BETTER: (BLUE, "^"),
     WORSE: (VERMILION, "v"),
-    UNCLEAR: (GREY, "o"),
+    EQUIVALENT: (GREEN, "s"),
+    INCONCLUSIVE: (GREY, "o"),
     UNTESTABLE: (GREY, "x"),
 }
 _MOST_NUMBERED = 10
@@ -33,20 +35,21 @@ def axis_limits(found: pd.DataFrame) -> tuple[float, float]:
 def forest(board: Board) -> Drawing:
     run, found = board.run, board.primary
     names, metric = [name(run, method) for method in found.index], METRIC_NAMES[board.metric]
-    title = f"Paired differences from {name(run, run.reference)}"
+    title = f"Paired differences from {short(references(board), 80)}"
     sheet = Sheet(
         run, title, height=0.19 * len(names) + 0.1, sides=(room_for(names), 2.2), above=0.3
     )
     (axes,), (low, high) = sheet.axes, axis_limits(found)
-    axes.set(xlim=(low, high), xlabel=f"{metric} minus that of {short(run.reference)}")
+    axes.set(xlim=(low, high), xlabel=f"{metric} minus that of the reference")
+    axes.axvspan(-run.margin, run.margin, color=GREEN, alpha=0.08, linewidth=0)
     axes.axvline(0, color=INK, linewidth=0.7)
     found = found.assign(row=range(len(found)))
     handles = {}
     for verdict, (colour, marker) in _LOOKS.items():
-        if len(own := found[found["verdict"] == verdict]):
+        if len(own := found[found["outcome"] == verdict]):
             axes.hlines(own["row"], own["ci_low"], own["ci_high"], colour, linewidth=1.3)
             handles[verdict] = axes.plot(own["difference"], own["row"], marker, c=colour, ms=4.5)[0]
-    for row, difference, verdict in found[["row", "difference", "verdict"]].to_numpy():
+    for row, difference, verdict in found[["row", "difference", "outcome"]].to_numpy():
         if not low <= difference <= high:
             edge, arrow = (low, "<") if difference < low else (high, ">")
             axes.plot(edge, row, arrow, color=_LOOKS[verdict][0], ms=4.5, clip_on=False)
@@ -55,13 +58,13 @@ def forest(board: Board) -> Drawing:
     inch = 1 / (axes.get_position().width * WIDTH)
     label_rows(axes, names)
     label_rows(axes, intervals, 1 + 0.12 * inch, size=7.5)
-    label_rows(axes, list(map(p_value, found["p_holm"])), 1 + 2.05 * inch, size=7.5, ha="right")
+    label_rows(axes, list(map(p_value, found["p_adjusted"])), 1 + 2.05 * inch, size=7.5, ha="right")
     sheet.write(WIDTH - 2.08, sheet.top + 0.03, "Difference [95% CI]", size=7.5, color=GREY)
-    sheet.write(WIDTH - 0.15, sheet.top + 0.03, "p Holm", size=7.5, color=GREY, ha="right")
-    sheet.legend(list(handles.values()), list(handles), 4)
+    sheet.write(WIDTH - 0.15, sheet.top + 0.03, "p adj.", size=7.5, color=GREY, ha="right")
+    sheet.legend(list(handles.values()), list(handles), 5)
     caption = (
-        f"{decision_note(board)} An interval can miss zero while its method is not "
-        "distinguishable. A sideways arrow marks a difference beyond the axis."
+        f"{decision_note(board)} The band is that margin. An interval can miss zero and yet "
+        "be inconclusive after adjustment. A sideways arrow marks a difference beyond the axis."
     )
     return sheet.finish("differences", caption)
 
@@ -86,9 +89,9 @@ def matrix(board: Board) -> Drawing:
     sheet.figure.colorbar(mesh, scale, extend="both", ticks=[-limit, 0, limit], format="{x:+.3f}")
 
     numbered = size <= _MOST_NUMBERED
-    holm = pairs["p_holm"] < ALPHA
+    adjusted = pairs["p_adjusted"] < ALPHA
     handles = []
-    for marked, face in ((holm, INK), ((pairs["p"] < ALPHA) & ~holm, "none")):
+    for marked, face in ((adjusted, INK), ((pairs["p"] < ALPHA) & ~adjusted, "none")):
         x, y = np.r_[column[marked], row[marked]], np.r_[row[marked], column[marked]]
         handles += axes.plot(x, y + 0.25 * numbered, "o", c=INK, mfc=face, ms=3.2, mew=0.5)
     for y, x in np.argwhere(np.isfinite(grid)) if numbered else ():
@@ -99,10 +102,10 @@ def matrix(board: Board) -> Drawing:
         )
     label_rows(axes, names, -0.06 / side, size=min(8, 62 * side / size))
     axes.set_axis_off()
-    corrected = f"distinguishable after Holm's correction over {count(len(pairs), 'pair')}"
+    corrected = f"different after adjustment for {count(len(pairs), 'pair')}"
     sheet.legend(handles, [corrected, f"p < {ALPHA} only before it"], 2)
     caption = (
-        "Methods are numbered by rank. All pairs form one family for Holm's correction, so this "
+        "Methods are numbered by rank. All pairs form one family for the max-t step-down, so this "
         "view is stricter than the comparisons with the reference. Blue means that the row is "
         "ahead."
     )

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from leaderboard.analyses import attention, classes, convergence, subgroups
-from leaderboard.analyses.cases import corrected_cases
 from leaderboard.analyses.maps import brain_maps
-from leaderboard.board import Board
+from leaderboard.board import ABLATIONS, Board
 from leaderboard.figures import at_attn, cascade, differences, training
 from leaderboard.figures.classes import confusions, curves
 from leaderboard.figures.sheet import Drawing
 from leaderboard.figures.style import style
 from leaderboard.results import Results
+from leaderboard.tables.cases import corrected_counts
+from leaderboard.tables.hypotheses import hypotheses_table
 from leaderboard.tables.main import Table, second_views
 from leaderboard.tables.papers import paper_tables, per_class_table
 
@@ -41,6 +42,8 @@ def contents(results: Results, board: Board) -> list[Section]:
 
 def _differences(results: Results, board: Board) -> Section:
     section = Section("Differences")
+    if (ablations := hypotheses_table(board, ABLATIONS)).rows:
+        section.tables.append(ablations)
     if not board.primary.empty:
         section.draw(differences.forest(board))
         section.tables.append(second_views(board))
@@ -75,11 +78,14 @@ def _at_attn(results: Results, board: Board) -> Section:
         if len(gains := subgroups.subgroup_gains(board, results.patients, pair)):
             section.draw(at_attn.subgroups(run, gains, pair))
             section.numbers["subgroups"] = gains
-        if (cases := corrected_cases(results, board, pair)).rows:
+        if (cases := corrected_counts(board, pair)).rows:
             section.tables.append(cases)
     method = attention.explained_row(results, "at_attn", "cross_attention")
-    if method and attention.has_several_visits(stored := results.explanations[method]):
-        distance, peaks = attention.by_distance(stored), attention.by_peak_rank(stored)
+    if method and attention.has_enough_patients(stored := results.explanations[method]):
+        distance, peaks = (
+            attention.without_small_groups(summary(stored))
+            for summary in (attention.by_distance, attention.by_peak_rank)
+        )
         entropy = attention.entropy(stored, board)
         section.draw(at_attn.attention(run, method, distance, peaks, entropy))
         section.numbers["attention_by_distance"] = distance.assign(method=method)

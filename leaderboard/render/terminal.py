@@ -5,15 +5,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from leaderboard.board import BETTER, UNCLEAR, UNTESTABLE, WORSE, Board
+from leaderboard.board import Board
+from leaderboard.statistics.verdicts import BETTER, EQUIVALENT, INCONCLUSIVE, UNTESTABLE, WORSE
 from leaderboard.tables.main import REFERENCE, leaderboard
 from leaderboard.text import provenance
 from leaderboard.text.escape import plain
 from leaderboard.text.findings import decision_note, findings, headline
 
-_SHORT = {UNCLEAR: "n.d.", UNTESTABLE: "n.t.", REFERENCE: "ref."}
+_SHORT = {EQUIVALENT: "equiv.", INCONCLUSIVE: "inconc.", UNTESTABLE: "n.t.", REFERENCE: "ref."}
 _STYLES = {BETTER: "bold blue", WORSE: "yellow", REFERENCE: "bold"}
-_FIRST_WIDTH, _METRIC_WIDTH = 84, 15
+_FIRST_WIDTH, _P_WIDTH, _METRIC_WIDTH = 84, 8, 15
 
 
 def show(board: Board, console: Console) -> None:
@@ -29,15 +30,17 @@ def show(board: Board, console: Console) -> None:
         say(f"{finding.title}. {finding.text}")
     console.print()
     if not board.primary.empty:
-        say(f"n.d.: {UNCLEAR}. {decision_note(board)}", "dim")
+        say(decision_note(board), "dim")
     for note in provenance.notes(run):
         say(note)
 
 
 def _table(board: Board, width: int) -> Table:
-    """As many of the other metrics as the terminal has room for."""
-    room = max(width - _FIRST_WIDTH + _METRIC_WIDTH * 3 * board.primary.empty, 0) // _METRIC_WIDTH
-    source = leaderboard(board, board.other_metrics[:room], uncorrected=False)
+    """The adjusted p, then as many of the other metrics as the terminal has room for."""
+    spare = width - _FIRST_WIDTH + _METRIC_WIDTH * 3 * board.primary.empty
+    room = max(spare - _P_WIDTH, 0) // (_METRIC_WIDTH + 7 * board.run.external)
+    p_values = ["p_adjusted"] * (spare >= _P_WIDTH)
+    source = leaderboard(board, board.other_metrics[:room], p_values, full=False)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for position, title in enumerate(source.header):
         table.add_column(Text(plain(title)), overflow="fold", no_wrap=position > 0)

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from jinja2.runtime import Markup
 
-from leaderboard.board import Board
+from leaderboard.board import DECLARED, Board
 from leaderboard.figures.differences import axis_limits
 from leaderboard.figures.export import export, inline
 from leaderboard.render.contents import contents
 from leaderboard.results import Results, Run
+from leaderboard.tables.hypotheses import hypotheses_table
 from leaderboard.tables.main import all_metrics, leaderboard
 from leaderboard.text import escape, provenance
 from leaderboard.text.findings import findings, headline
@@ -58,7 +59,9 @@ def _files(results: Results, board: Board) -> dict[str, str | bytes | pd.DataFra
     run, sections = board.run, contents(results, board)
     drawings = [figure for section in sections for figure in section.figures]
     images = {f"report/{d.name}.{end}": export(d, end) for d in drawings for end in ("svg", "pdf")}
+    declared = hypotheses_table(board, DECLARED)
     shared = {
+        "declared": declared,
         "run": run,
         "stamp": provenance.stamp(run),
         "notes": provenance.notes(run),
@@ -73,13 +76,14 @@ def _files(results: Results, board: Board) -> dict[str, str | bytes | pd.DataFra
         return _ENVIRONMENTS[Path(template).suffix].get_template(template).render(shared | values)
 
     others = board.other_metrics
-    brief = leaderboard(board, others[: 4 if board.primary.empty else 1])
+    brief = leaderboard(board, others[: 4 * board.primary.empty])
     files: dict[str, str | bytes | pd.DataFrame] = {
         "scores.csv": board.scores,
         "comparisons.csv": board.comparisons,
+        "hypotheses.csv": board.hypotheses,
         "leaderboard.csv": _described(board),
         "leaderboard.md": render("leaderboard.md", table=leaderboard(board, others)),
-        "leaderboard.tex": render("table.tex", table=leaderboard(board, others[:3])),
+        "leaderboard.tex": render("table.tex", table=leaderboard(board, others[:2], full=False)),
         "leaderboard.html": render("page.html", table=brief, **_page_values(board)),
         "report.tex": render("report.tex"),
         "report/methods.md": render("methods.md"),
@@ -87,6 +91,8 @@ def _files(results: Results, board: Board) -> dict[str, str | bytes | pd.DataFra
         "report/not_run.csv": _not_run(run),
         **images,
     }
+    if declared.rows:
+        files["report/declared.tex"] = render("table.tex", table=declared)
     for section in sections:
         for table in section.tables:
             files[f"report/{table.name}.tex"] = render("table.tex", table=table)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from leaderboard.predictions import Predictions
-from leaderboard.statistics.paired import PairedTest
+from leaderboard.statistics.paired import Replicated
 from protocols.hashing import derive_seed
 
 DRAWS = 2000
@@ -26,7 +26,7 @@ def resamples(labels: np.ndarray, seed: int, draws: int = DRAWS) -> Iterator[np.
         yield weights
 
 
-def bootstrap(predictions: Predictions, focus: int, seed: int, draws: int = DRAWS) -> PairedTest:
+def bootstrap(predictions: Predictions, focus: int, seed: int, draws: int = DRAWS) -> Replicated:
     """Each draw is shared by all methods, folds and repeats, and scored as the leaderboard is."""
     blocks = defaultdict(list)
     for weights in resamples(predictions.labels, seed, draws):
@@ -36,7 +36,7 @@ def bootstrap(predictions: Predictions, focus: int, seed: int, draws: int = DRAW
             mean = np.ma.masked_invalid([fold[metric] for fold in folds]).mean(axis=0)
             blocks[metric].append(mean.filled(np.nan))
     replicates = {metric: np.hstack(means) for metric, means in blocks.items()}
-    return PairedTest(replicates, 1, degrees_of_freedom(predictions.labels))
+    return Replicated(replicates, 1, degrees_of_freedom(predictions.labels))
 
 
 def degrees_of_freedom(labels: np.ndarray) -> int:

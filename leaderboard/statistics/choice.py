@@ -1,7 +1,8 @@
 """Which test decides a run's verdicts, which are shown beside it, and how each is described."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,17 +10,44 @@ from leaderboard.predictions import Predictions
 from leaderboard.results import Run
 from leaderboard.statistics.bootstrap import DRAWS, bootstrap
 from leaderboard.statistics.delong import delong
-from leaderboard.statistics.paired import PairedTest, corrected_t, plain_t
+from leaderboard.statistics.influence import influences
+from leaderboard.statistics.paired import Noise, PairedTest, corrected_t, plain_t
+from protocols.metrics import TWO_CLASS_METRICS
+
+_RATES = {"macro_f1", "balanced_accuracy", "sens_at_90spe", "achieved_spe", *TWO_CLASS_METRICS}
+
+
+@dataclass(frozen=True)
+class WithFloor(PairedTest):
+    """Adds one misclassified patient's worth of variance to the metrics that count patients.
+
+    Such a metric shows no noise where, by luck, no patient of a small class told two methods apart.
+    """
+
+    test: PairedTest
+    labels: np.ndarray
+
+    def noise(self, metric: str, contrasts: np.ndarray) -> Noise:
+        noise, sizes = self.test.noise(metric, contrasts), np.unique_counts(self.labels).counts
+        if metric == "accuracy":
+            return noise.plus(1 / sizes.sum() ** 2)
+        return noise.plus(1 / sizes.min() ** 2) if metric in _RATES else noise
 
 
 @dataclass(frozen=True)
 class Procedure:
-    """A test before it is computed. `description` follows "by", and `limit` is a sentence."""
+    """A test, computed on first use. `description` follows "by", and `limit` is a sentence."""
 
     name: str
     description: str
     limit: str
     compute: Callable[[], PairedTest]
+    decides: bool = False
+    only: str | None = None  # the one metric that it can test
+
+    @cached_property
+    def test(self) -> PairedTest:
+        return self.compute()
 
 
 def procedures(
@@ -30,24 +58,44 @@ def procedures(
         "patient bootstrap",
         f"a paired bootstrap of patients within classes ({DRAWS:,} draws)",
         "The patient bootstrap speaks of the fitted models, not of training the methods again.",
-        lambda: bootstrap(predictions, run.focus_label, run.seed),
+        partial(bootstrap, predictions, run.focus_label, run.seed),
     )
     ranks = Procedure(
         "DeLong",
         "DeLong's test",
         "DeLong's test also holds the models fixed.",
-        lambda: delong(predictions),
+        partial(delong, predictions),
+        only="roc_auc",
+    )
+    if run.external:
+        return [_deciding(resampled, predictions), ranks]
+    combined = Procedure(
+        "patient-and-fold t",
+        "a t-test whose variance is twice the jackknife variance over patients plus the spread "
+        "between folds that patients do not explain, with Satterthwaite's degrees of freedom",
+        "",
+        partial(influences, predictions, run.focus_label),
     )
     corrected = Procedure(
         "corrected t",
-        "the corrected resampled t-test (Nadeau and Bengio, 2003) on per-fold differences",
-        "With repeats, the corrected t is too liberal.",
-        lambda: corrected_t(fold_scores, run.protocol.folds),
+        "the corrected resampled t-test on per-fold differences",
+        "Nadeau and Bengio's corrected t has little power with one repeat, and too many false "
+        "positives with several.",
+        partial(corrected_t, fold_scores, run.protocol.folds),
     )
     plain = Procedure(
         "plain t",
         "the paired t-test on per-fold differences",
-        "The plain paired t ignores that folds share their training patients.",
-        lambda: plain_t(fold_scores),
+        "The plain paired t ignores that folds share their training patients. In cross-validation "
+        "these three give too many false positives.",
+        partial(plain_t, fold_scores),
     )
-    return [resampled, ranks] if run.external else [corrected, resampled, ranks, plain]
+    return [_deciding(combined, predictions), corrected, resampled, ranks, plain]
+
+
+def _deciding(procedure: Procedure, predictions: Predictions) -> Procedure:
+    return replace(procedure, compute=partial(_floored, procedure, predictions), decides=True)
+
+
+def _floored(procedure: Procedure, predictions: Predictions) -> PairedTest:
+    return WithFloor(procedure.test, predictions.labels)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from leaderboard.predictions import Predictions
-from leaderboard.statistics.paired import PairedTest
+from leaderboard.statistics.paired import Replicated
 from protocols.metrics import ranked_classes
 
 
-def delong(predictions: Predictions) -> PairedTest:
+def delong(predictions: Predictions) -> Replicated:
     """Adds up each patient's influence on every AUC in the mean, which keeps their covariances."""
     labels = predictions.labels
     n_classes = predictions.folds[0].test.proba.shape[2]
@@ -15,7 +15,7 @@ def delong(predictions: Predictions) -> PairedTest:
     sizes = np.bincount(labels, minlength=n_classes)
     influence = np.zeros((len(predictions.methods), len(labels)))
     if sizes.min() < 2:
-        return PairedTest({"roc_auc": influence * np.nan}, 1, np.inf)
+        return Replicated({"roc_auc": influence * np.nan}, 1, np.inf)
 
     for fold in predictions.folds:
         for method, proba in enumerate(fold.test.proba):
@@ -25,7 +25,7 @@ def delong(predictions: Predictions) -> PairedTest:
         own = influence[:, labels == label]
         influence[:, labels == label] = (own - own.mean(1)[:, None]) * np.sqrt(size / (size - 1))
     # The variance is now the sum of squares.
-    return PairedTest({"roc_auc": influence}, np.sqrt(len(labels) - 1), np.inf)
+    return Replicated({"roc_auc": influence}, np.sqrt(len(labels) - 1), np.inf)
 
 
 def _influence(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:

@@ -7,11 +7,20 @@ from math import nan
 import pandas as pd
 
 from leaderboard.board import Board
-from leaderboard.text.findings import decision_note
+from leaderboard.text.findings import decision_note, references
 from leaderboard.text.provenance import label
-from leaderboard.text.wording import METRIC_NAMES, interval, number, p_value, spread
+from leaderboard.text.wording import (
+    METRIC_NAMES,
+    about,
+    estimate,
+    interval,
+    number,
+    p_value,
+    spread,
+)
 
 REFERENCE = "reference"
+_P_TITLES = {"p": "p", "p_adjusted": "p adj."}
 
 
 @dataclass(frozen=True)
@@ -41,31 +50,65 @@ def metric_title(board: Board, metric: str) -> str:
 
 def spread_note(board: Board) -> str:
     if board.run.external:
-        return "Mean ± SD over the fold models, each scored on the whole new cohort."
+        return "Mean over the fold models, each scored on the whole new cohort, [95% CI]."
     return f"Mean ± SD over {len(board.predictions.folds)} test folds."
 
 
-def score_cell(scores: pd.Series, metric: str) -> Cell:
+def score_cell(scores: pd.Series, metric: str, with_interval: bool) -> Cell:
+    """A mean with its 95% interval, or else with its SD over folds."""
     mean = scores[f"{metric}_mean"]
+    if with_interval and f"{metric}_low" in scores:
+        return Cell(estimate(mean, scores[f"{metric}_low"], scores[f"{metric}_high"]), mean)
     return Cell(spread(mean, scores[f"{metric}_sd"]), mean)
 
 
-def leaderboard(board: Board, metrics: Sequence[str], uncorrected: bool = True) -> Table:
-    """The ranking metric and its test, then `metrics`. `uncorrected` adds p beside Holm's."""
-    tested = not board.primary.empty
-    header = ["Method", metric_title(board, board.metric)]
-    header += ["Difference [95% CI]", *["p"] * uncorrected, "p Holm", "Verdict"] * tested
+def comparison_cells(found: pd.Series, p_values: Sequence[str]) -> list[Cell]:
+    """A comparison's difference, the columns named by `p_values`, and its outcome."""
+    return [
+        Cell(interval(*found[["difference", "ci_low", "ci_high"]]), found["difference"]),
+        *(Cell(p_value(found[column]), found[column]) for column in p_values),
+        Cell(found["outcome"], tone=found["outcome"]),
+    ]
+
+
+def needed_cell(found: pd.Series) -> Cell:
+    needed = found["patients_needed"]
+    return Cell() if pd.isna(needed) else Cell(about(needed), needed)
+
+
+def leaderboard(
+    board: Board,
+    metrics: Sequence[str],
+    p_values: Sequence[str] = tuple(_P_TITLES),
+    full: bool = True,
+) -> Table:
+    """The ranking metric and its test, then `metrics`. `full` adds the patients needed."""
+    run, primary = board.run, board.primary
+    tested, several = not primary.empty, primary["reference"].nunique() > 1
+    test = ["Difference [95% CI]", *(_P_TITLES[column] for column in p_values), "Verdict"]
+    test += ["Against"] * several + ["Patients needed"] * full
+    header = ["Method", f"{metric_title(board, board.metric)} [95% CI]", *test * tested]
     header += [metric_title(board, metric) for metric in metrics]
+
+    def comparison(method: str) -> list[Cell]:
+        if method not in primary.index:
+            is_reference = method in set(primary["reference"])
+            role = Cell(REFERENCE, tone=REFERENCE) if is_reference else Cell()
+            return [Cell(value=0), *[Cell()] * len(p_values), role, *[Cell()] * (several + full)]
+        found = primary.loc[method]
+        against = [Cell(label(run, found["reference"]))] * several
+        return [*comparison_cells(found, p_values), *against, *[needed_cell(found)] * full]
+
     rows = [
         [
-            Cell(label(board.run, method), strong=method == board.run.reference),
-            score_cell(scores, board.metric),
-            *(_test_cells(board, method, uncorrected) if tested else []),
-            *(score_cell(scores, metric) for metric in metrics),
+            Cell(label(run, method), strong=method in (run.reference, run.tuned_reference)),
+            score_cell(scores, board.metric, with_interval=True),
+            *(comparison(method) if tested else []),
+            *(score_cell(scores, metric, run.external) for metric in metrics),
         ]
         for method, scores in board.leaderboard.set_index("method").iterrows()
     ]
-    notes = [spread_note(board), *[decision_note(board)] * tested]
+    notes = [spread_note(board), *([decision_note(board)] if tested else [])]
     return Table("leaderboard", "Leaderboard", header, rows, notes)
 
 
@@ -73,7 +116,10 @@ def all_metrics(board: Board) -> Table:
     header = ["Method", *(metric_title(board, metric) for metric in board.metrics), "Fit seconds"]
     rows = [
         [Cell(label(board.run, method))]
-        + [score_cell(scores, metric) for metric in (*board.metrics, "fit_seconds")]
+        + [
+            score_cell(scores, metric, board.run.external)
+            for metric in (*board.metrics, "fit_seconds")
+        ]
         for method, scores in board.leaderboard.set_index("method").iterrows()
     ]
     note = f"{spread_note(board)} Lower is better for log loss, Brier and ECE."
@@ -95,22 +141,8 @@ def second_views(board: Board) -> Table:
             margin, p = found["ci_high"] - difference, found["p_holm"]
             rows[-1] += [Cell(number(margin), margin), Cell(p_value(p), p)]
     notes = [
-        f"{METRIC_NAMES[board.metric]} minus {board.run.reference}. The {tests[0]} decides.",
-        "± is half the width of the 95% interval.",
+        f"{METRIC_NAMES[board.metric]} minus {references(board)}. The {tests[0]} decides.",
+        "± is half the width of the 95% interval. Here every test has Holm's correction.",
     ]
-    notes += [test.limit for test in board.tests if test.name in tests]
-    if not board.run.external:
-        notes.append("In cross-validation the second views give too many false positives.")
+    notes += [test.limit for test in board.tests if test.name in tests and test.limit]
     return Table("second_views", "The same differences by other tests", header, rows, notes)
-
-
-def _test_cells(board: Board, method: str, uncorrected: bool) -> list[Cell]:
-    columns = [*["p"] * uncorrected, "p_holm"]
-    if method == board.run.reference:
-        return [Cell(value=0), *(Cell() for _ in columns), Cell(REFERENCE, tone=REFERENCE)]
-    found = board.primary.loc[method]
-    return [
-        Cell(interval(*found[["difference", "ci_low", "ci_high"]]), found["difference"]),
-        *(Cell(p_value(p), p) for p in found[columns]),
-        Cell(found["verdict"], tone=found["verdict"]),
-    ]

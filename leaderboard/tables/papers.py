@@ -9,9 +9,10 @@ from leaderboard.results import TUNED
 from leaderboard.tables.main import Cell, Table, metric_title, spread_note
 from leaderboard.tables.published import published
 from leaderboard.text.provenance import label
-from leaderboard.text.wording import METRIC_NAMES, number, spread
+from leaderboard.text.wording import METRIC_NAMES, estimate, number, spread
 from protocols.metrics import TWO_CLASS_METRICS
 
+_PARTS = "mean", "sd", "low", "high"
 Sections = dict[str, list[str]]
 _AT_ATTN: Sections = {
     "": ["at_attn"],
@@ -75,10 +76,12 @@ def _table(board: Board, name: str, title: str, sections: Sections) -> Table:
     header[-1] += f" / {METRIC_NAMES['achieved_spe']}"
 
     def texts(scores: dict[str, float], form: str) -> list[str]:
-        *cells, specificity = (
-            spread(scores.get(f"{metric}_mean", nan), scores.get(f"{metric}_sd", nan), form)
-            for metric in (*metrics, "achieved_spe")
-        )
+        def text(metric: str) -> str:
+            mean, sd, low, high = (scores.get(f"{metric}_{part}", nan) for part in _PARTS)
+            # The SD over fold models says nothing about the noise of an external cohort.
+            return estimate(mean, low, high) if board.run.external else spread(mean, sd, form)
+
+        *cells, specificity = map(text, (*metrics, "achieved_spe"))
         return [*cells[:-1], f"{cells[-1]} / {specificity}"]
 
     listed = [method for methods in sections.values() for method in methods]

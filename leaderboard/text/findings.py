@@ -1,82 +1,129 @@
 """What a run found, in plain words."""
 
-from dataclasses import dataclass
-
-from leaderboard.board import BETTER, UNCLEAR, UNTESTABLE, WORSE, Board
-from leaderboard.results import Run
+from leaderboard.board import Board
 from leaderboard.statistics.paired import ALPHA, POWER
-from leaderboard.text.provenance import label
-from leaderboard.text.wording import METRIC_NAMES, MISSING, count, listing, number
+from leaderboard.statistics.verdicts import BETTER, INCONCLUSIVE, UNTESTABLE, WORSE
+from leaderboard.text.controls import controls_finding, controls_warning
+from leaderboard.text.hypotheses import declared_sentences, hypothesis_findings
+from leaderboard.text.provenance import fate, label
+from leaderboard.text.wording import (
+    METRIC_NAMES,
+    MISSING,
+    Finding,
+    about,
+    count,
+    estimate,
+    listing,
+    outcomes,
+)
 
-CONTROLS = {
-    "last_visit": "from the latest scales and static columns alone",
-    "schedule_only": "from the visit schedule, with nothing measured",
-}
-_NAMED = 5
-_NOT_RUN = "was not run"
-
-
-@dataclass(frozen=True)
-class Finding:
-    title: str
-    figure: str
-    text: str
+_IN_HEADLINE = 2  # declared comparisons
+_NAMED = 8
 
 
 def headline(board: Board) -> str:
-    reference, verdicts = board.run.reference, board.primary["verdict"]
+    """The declared comparisons or else the verdicts, and any warning from the controls."""
     if not board.ranking:
         return "No method finished."
-    if reference not in board.run.rows:
-        return f"Nothing was tested: the reference, {reference}, {_fate(board.run, reference)}."
-    if verdicts.empty:
-        return f"Only {reference} finished, so there is nothing to compare."
-    if (verdicts == UNTESTABLE).all():
-        return f"No difference from {reference} could be tested."
-    better = _named(board, BETTER)
-    who = listing(better) if len(better) < 3 else count(len(better), "method")
-    verb = "are" if len(better) > 1 else "is"
-    than = f"{label(board.run, reference)} in {METRIC_NAMES[board.metric]}"
-    return f"{who or 'No method'} {verb} distinguishably better than {than}."
+    answer = declared_sentences(board) or [_against_reference(board)]
+    if rest := answer[_IN_HEADLINE:]:
+        answer[_IN_HEADLINE:] = [f"{count(len(rest), 'more declared comparison')} below."]
+    return " ".join(filter(None, [*answer, controls_warning(board)]))
 
 
 def findings(board: Board) -> list[Finding]:
+    declared, ablations = hypothesis_findings(board)
     if not board.ranking:
-        return []
+        return declared
     if board.primary.empty:
-        return [_untested(board), _controls(board)]
-    return [_verdicts(board), _detectable(board), _controls(board)]
+        return [*declared, _best(board), controls_finding(board), *ablations]
+    tested = [_verdicts(board), _best(board), controls_finding(board), _detectable(board)]
+    return [*declared, *tested, *ablations]
+
+
+def references(board: Board) -> str:
+    """The reference's name, with that of the tuned rows if they have another."""
+    run, used = board.run, set(board.primary["reference"])
+    if len(used) > 1:
+        return f"{label(run, run.reference)} ({label(run, *used - {run.reference})} for tuned rows)"
+    return label(run, *used)
 
 
 def decision_note(board: Board) -> str:
     """Which test decides, for the foot of a table."""
-    note = (
-        f"Differences are the method minus {board.run.reference}, tested by "
-        f"{board.tests[0].description}. Verdicts "
-        f"use Holm's correction over {count(len(board.primary), 'comparison')} at {ALPHA}; the "
-        "95% intervals are uncorrected."
-    )
-    if board.run.repeats > 1 and not board.run.external:
-        note += f" Repeats reuse the same patients, so a p just under {ALPHA} is weak evidence."
-    return note
+    return (
+        f"Differences are the method minus {references(board)}, tested by the "
+        f"{board.tests[0].name}. Verdicts use p adjusted for "
+        f"{count(len(board.primary), 'comparison')} by the max-t step-down, at {ALPHA}. "
+        f"{equivalence_note(board)} {tuning_warning(board)}"
+    ).strip()
 
 
-def _named(board: Board, verdict: str) -> list[str]:
-    methods = board.primary.index[board.primary["verdict"] == verdict]
-    return [label(board.run, method) for method in methods]
+def equivalence_note(board: Board) -> str:
+    return f"Equivalent means that the 95% interval, unadjusted, is within ±{board.run.margin:g}."
+
+
+def tuning_warning(board: Board) -> str:
+    """Says so if tuned rows of other methods meet an untuned reference."""
+    rows = board.run.rows
+    favoured = [
+        name
+        for name, other in board.primary["reference"].items()
+        if rows[name].trials and rows[name].method != rows[other].method
+        if not (rows[other].trials or rows[other].imported)
+    ]
+    warning = f"The reference is not tuned, which favours {listing(favoured, _NAMED)}."
+    return warning if favoured else ""
+
+
+def _against_reference(board: Board) -> str:
+    run, verdicts = board.run, board.primary["verdict"]
+    if verdicts.empty and run.reference not in run.rows:
+        return f"Nothing was tested: the reference, {run.reference}, {fate(run, run.reference)}."
+    if verdicts.empty:
+        state = "is shown" if run.hidden else "finished"
+        return f"Only {run.reference} {state}, so there is nothing to compare."
+    if (verdicts == UNTESTABLE).all():
+        return f"No difference from {references(board)} could be tested."
+    better = [label(run, method) for method in verdicts.index[verdicts == BETTER]]
+    who = listing(better) if len(better) < 3 else count(len(better), "method")
+    verb = "are" if len(better) > 1 else "is"
+    than = f"{references(board)} in {METRIC_NAMES[board.metric]}"
+    return f"{who or 'No method'} {verb} distinguishably better than {than}."
 
 
 def _verdicts(board: Board) -> Finding:
-    metric = METRIC_NAMES[board.metric]
-    named = {verdict: _named(board, verdict) for verdict in (BETTER, WORSE, UNCLEAR, UNTESTABLE)}
-    text = [f"{v.capitalize()}: {listing(names, _NAMED)}." for v, names in named.items() if names]
-    if close := ((board.primary["verdict"] == UNCLEAR) & (board.primary["p"] < ALPHA)).sum():
-        text.append(f"For {close}, p is below {ALPHA} only before Holm's correction.")
-    if named[UNTESTABLE]:
-        text.append("Their noise is unknown: no spread, or a class of one patient.")
-    figure = f"{len(named[BETTER])} better, {len(named[WORSE])} worse, of {len(board.primary)}"
-    title = f"Against {label(board.run, board.run.reference)}, in {metric}"
-    return Finding(title, figure, " ".join(text))
+    run, found = board.run, board.primary
+    text = [outcomes([label(run, method) for method in found.index], found["outcome"])]
+    different = found["outcome"].isin([BETTER, WORSE])
+    if small := (different & found["equivalent"]).sum():
+        text.append(f"For {small}, the difference is real but within ±{run.margin:g}.")
+    if close := ((found["outcome"] == INCONCLUSIVE) & (found["p"] < ALPHA)).sum():
+        text.append(f"For {close}, p is below {ALPHA} only before adjustment.")
+    if (found["outcome"] == UNTESTABLE).any():
+        text.append("Not testable means unknown noise: no spread, or a class of one patient.")
+    better, worse = ((found["outcome"] == outcome).sum() for outcome in (BETTER, WORSE))
+    return Finding(
+        f"Against {references(board)}, in {METRIC_NAMES[board.metric]}",
+        f"{better} better, {worse} worse, of {len(found)}",
+        " ".join([*text, tuning_warning(board)]).strip(),
+    )
+
+
+def _best(board: Board) -> Finding:
+    run, table, metric = board.run, board.leaderboard, board.metric
+    names = [label(run, method) for method in table.loc[table["could_be_best"], "method"]]
+    score = estimate(*table.loc[0, [f"{metric}_{part}" for part in ("mean", "low", "high")]])
+    text = [f"{names[0]} scores {score} {METRIC_NAMES[metric]}."]
+    if len(table) > 1:
+        who = f"one of {listing(names, _NAMED)}" if len(names) > 1 else names[0]
+        text.append(f"With 95% confidence, the best of the {len(table)} shown is {who}.")
+    if board.primary.empty and run.reference not in run.rows:
+        text.append("No other reference is picked by score; name one with --reference.")
+    elif board.primary.empty:
+        text.append("Add methods with --methods.")
+    figure = f"One of {len(names)} methods" if len(names) > 1 else names[0]
+    return Finding("Which could be the best", figure, " ".join(text))
 
 
 def _detectable(board: Board) -> Finding:
@@ -90,39 +137,9 @@ def _detectable(board: Board) -> Finding:
         text = (
             f"The median comparison has {POWER:.0%} power for a true difference of {size} (range "
             f"{sizes.min():.3f} to {sizes.max():.3f}), or of {primary['detectable'].median():.3f} "
-            "without Holm's correction."
+            "as the only declared comparison."
         )
-    remedy = "More patients" if board.run.external else "More patients or repeats"
-    return Finding(title, size, f"{text} Smaller ones may be missed. {remedy} add power.")
-
-
-def _untested(board: Board) -> Finding:
-    best, run = board.leaderboard.iloc[0], board.run
-    score = f"{number(best[f'{board.metric}_mean'])} {METRIC_NAMES[board.metric]}"
-    remedy = "Add methods with --methods."
-    if run.reference not in run.rows:
-        remedy = "No other reference is picked by score; name one with --reference."
-    text = f"{label(run, best['method'])} scores {score}. {remedy}"
-    return Finding("Highest mean, untested", score, text)
-
-
-def _controls(board: Board) -> Finding:
-    run, means = board.run, board.leaderboard.set_index("method")[f"{board.metric}_mean"]
-    found = {row: how for name, how in CONTROLS.items() if (row := run.find_row(name))}
-    text = [f"{label(run, row)} scores {means[row]:.3f} {how}." for row, how in found.items()]
-    fates = {name: _fate(run, name) for name in CONTROLS if not run.find_row(name)}
-    text += [f"{name} {fate}." for name, fate in fates.items() if fate != _NOT_RUN]
-    if absent := [name for name, fate in fates.items() if fate == _NOT_RUN]:
-        text.append(
-            f"{listing(absent)} did not run. Add `controls` to --methods to see how much of a "
-            "score comes for free."
-        )
-    text.append(f"The highest mean is {means.iloc[0]:.3f}, by {label(run, means.index[0])}.")
-    figure = " and ".join(f"{means[row]:.3f}" for row in found) or "Not run"
-    return Finding("What the controls already score", figure, " ".join(text))
-
-
-def _fate(run: Run, method: str) -> str:
-    if method in run.failed:
-        return "failed"
-    return "was skipped" if method in run.skipped else _NOT_RUN
+    if len(needed := primary["patients_needed"].dropna()):
+        which = "the median inconclusive comparison" if len(needed) > 1 else needed.index[0]
+        text += f" About {about(needed.median())} patients would settle {which}."
+    return Finding(title, size, text)

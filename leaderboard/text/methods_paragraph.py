@@ -1,9 +1,11 @@
 """A methods paragraph, filled in from run.json."""
 
-from leaderboard.board import Board
+from leaderboard.board import ABLATIONS, DECLARED, Board
 from leaderboard.results import Run
 from leaderboard.statistics.paired import ALPHA, POWER
 from leaderboard.text import provenance
+from leaderboard.text.findings import equivalence_note, references, tuning_warning
+from leaderboard.text.hypotheses import family_note, timing
 from leaderboard.text.wording import METRIC_NAMES, count, listing, sentence
 
 
@@ -79,13 +81,20 @@ def _scoring(board: Board) -> str:
 
 
 def _testing(board: Board) -> str:
+    families = [name for name in (DECLARED, ABLATIONS) if len(board.primary_hypotheses(name))]
+    parts = [
+        "Differences were tested two-sided, and 95% intervals computed, by "
+        f"{board.tests[0].description}. Within each family of comparisons and each metric, "
+        f"p-values were adjusted by the max-t step-down, at level {ALPHA}.",
+        equivalence_note(board),
+        *(family_note(board, name) for name in families),
+        *[timing(board)] * (DECLARED in families),
+    ]
     if board.primary.empty:
-        return "No difference was tested."
-    text = (
-        f"Each method was compared with {board.run.reference} by "
-        f"{board.tests[0].description}, two-sided, with Holm's "
-        f"correction over {count(len(board.primary), 'comparison')} per metric at level {ALPHA}."
-    )
+        return " ".join(parts) if families else "No method was compared with a reference."
+    size = count(len(board.primary), "comparison")
+    parts.append(f"Each method was compared with {references(board)}: a family of {size}.")
+    text = " ".join([*parts, tuning_warning(board)]).strip()
     if len(sizes := board.primary["detectable_holm"].dropna()):
         text += (
             f" The median comparison had {POWER:.0%} power for a difference of "

@@ -8,16 +8,19 @@ from protocols.protocol import BUILT_IN, load_protocol
 
 SIMULATED = "SIMULATED data: these numbers say nothing about real patients."
 CHANGED, IMPORTED = "†", "‡"
+NOT_RUN = "was not run"
 
 
 def facts(run: Run) -> dict[str, str]:
     folds = count(run.protocol.folds, "fold model" if run.external else "fold")
+    subset = f"{len(run.rows)} of the run's {len(run.rows) + len(run.hidden)} methods"
     return {
         "Data": run.source.name + (", external validation" if run.external else ""),
         "Patients": f"{sum(run.class_counts):,} ({class_sizes(run)})",
         "Protocol": f"{protocol_name(run)}, {count(run.repeats, 'repeat')} of {folds}",
         "Preset": run.preset,
         "Imaging": run.imaging,
+        **({"Subset": subset} if run.hidden else {}),
     }
 
 
@@ -42,8 +45,17 @@ def stamp(run: Run) -> str:
 
 def label(run: Run, method: str) -> str:
     """A row's name, with a mark for each thing that `row_notes` says about it."""
-    row = run.rows[method]
-    return method + CHANGED * bool(row.overrides) + IMPORTED * row.imported
+    row = run.rows.get(method)
+    return method + CHANGED * bool(row.overrides) + IMPORTED * row.imported if row else method
+
+
+def fate(run: Run, name: str) -> str:
+    """Why a row has no results in this report."""
+    if name in run.hidden:
+        return "is not in this subset"
+    if name in run.failed:
+        return "failed"
+    return "was skipped" if name in run.skipped else NOT_RUN
 
 
 def changes(row: Row) -> str:
@@ -79,6 +91,11 @@ def absences(run: Run) -> list[str]:
 def caveats(run: Run) -> list[str]:
     """Warnings about the scores, from the protocol and the run."""
     notes = [*run.funnel.notes, *run.notes]
+    if run.hidden:
+        notes.append(
+            f"This report is a subset, without {listing(run.hidden, 5)}. Its corrections count "
+            "only the rows shown, so they hold only if these were chosen before the results."
+        )
     if absent := [name for name, n in zip(run.classes, run.class_counts, strict=True) if not n]:
         notes.append(
             f"This cohort has no patient of class {listing(absent)}, so metrics that need every "
@@ -99,6 +116,7 @@ def notes(run: Run) -> list[str]:
 def columns(run: Run) -> dict[str, object]:
     """The facts as the last columns of a CSV file."""
     return {
+        "subset": bool(run.hidden),
         "data": run.source.name,
         "simulated": run.simulated,
         "external": run.external,

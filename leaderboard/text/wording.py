@@ -1,7 +1,10 @@
 """How metrics, numbers and lists are written, the same everywhere."""
 
-from collections.abc import Sequence
-from math import isnan
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from math import ceil, isnan
+
+from leaderboard.statistics.verdicts import OUTCOMES
 
 MISSING = "\N{EN DASH}"
 METRIC_NAMES = {
@@ -20,6 +23,15 @@ METRIC_NAMES = {
 }
 
 
+@dataclass(frozen=True)
+class Finding:
+    """One part of the report's answer. `figure` is its gist, in a few words."""
+
+    title: str
+    figure: str
+    text: str
+
+
 def number(value: float, form: str = ".3f") -> str:
     return MISSING if isnan(value) else format(value, form)
 
@@ -30,6 +42,23 @@ def spread(mean: float, sd: float, form: str = ".3f") -> str:
 
 def interval(difference: float, low: float, high: float) -> str:
     return number(difference, "+.3f") + ("" if isnan(low) else f" [{low:+.3f}, {high:+.3f}]")
+
+
+def estimate(score: float, low: float, high: float) -> str:
+    return number(score) + ("" if isnan(low) else f" [{low:.3f}, {high:.3f}]")
+
+
+def about(amount: float) -> str:
+    """Rounded up to two significant digits."""
+    step = 10 ** max(len(str(ceil(amount))) - 2, 0)
+    return f"{ceil(amount / step) * step:,}"
+
+
+def outcomes(names: Sequence[str], found: Iterable[str]) -> str:
+    """Names by outcome, as in "Better: a and b. Inconclusive: c."."""
+    pairs = list(zip(names, found, strict=True))
+    groups = {kind: [name for name, own in pairs if own == kind] for kind in OUTCOMES}
+    return " ".join(f"{k.capitalize()}: {listing(own, 5)}." for k, own in groups.items() if own)
 
 
 def p_value(p: float) -> str:

@@ -2,7 +2,7 @@ import pytest
 
 from leaderboard.board import build_board
 from leaderboard.render.write import write_report
-from leaderboard.results import Row
+from leaderboard.results import Hypothesis, Row
 from protocols.cohort import Source
 from tests.leaderboard.made_up import HOSTILE_CLASSES, HOSTILE_METHODS, explained, made_up
 
@@ -25,6 +25,11 @@ def report(tmp_path_factory):
     run.rows["at_attn"].overrides = {"max_epochs": 10}
     run.rows["lr+tuned"] = Row(method="lr", group="tabular", trials=25)
     run.rows[HOSTILE_METHODS[0]] = Row(method=HOSTILE_METHODS[0], group="@x", imported=True)
+    run.rows["at_attn_clinical_only"].ablation_of = "at_attn"
+    run.hypotheses = [
+        Hypothesis(method="at_attn", reference=name, in_advance=False)
+        for name in (HOSTILE_METHODS[1], "svm")
+    ]
     folder = tmp_path_factory.mktemp("report")
     results = explained(results)
     files = write_report(results, build_board(results), folder)

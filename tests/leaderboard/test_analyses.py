@@ -8,12 +8,14 @@ from scipy import stats
 from sklearn import metrics
 
 from leaderboard.analyses import attention, classes, convergence
-from leaderboard.analyses.cases import corrected_cases
 from leaderboard.analyses.maps import brain_maps
 from leaderboard.analyses.subgroups import matched_pair, subgroup_gains
 from leaderboard.board import build_board
 from leaderboard.figures import at_attn, cascade, training
+from leaderboard.render.cases import write_cases
+from leaderboard.render.contents import _at_attn
 from leaderboard.results import Explanation
+from leaderboard.tables.cases import corrected_counts
 from tests.leaderboard.made_up import explained, made_up
 
 PAIR = ("at_attn", "at_attn_clinical_only")
@@ -209,18 +211,43 @@ def test_no_map_is_shown_of_a_few_patients():
     assert brain_maps(stored, build_board(results), "mri") is None
 
 
-def test_corrected_cases_are_lettered_and_count_the_harm_too(results, board):
-    full, clinical = (called(results, method).eval("label == called") for method in PAIR)
-    table = corrected_cases(results, board, PAIR)
-    cases = [[cell.text for cell in row] for row in table.rows]
+def test_corrected_cases_are_counted_by_class_with_the_harm_too(results, board):
+    full, clinical = (called(results, m).assign(right=lambda t: t.label == t.called) for m in PAIR)
+    for name, size, gained, lost in corrected_counts(board, PAIR).rows:
+        one, other = (own.right[own.label == name.text] for own in (full, clinical))
+        expected = [80, (one & ~other).sum(), (~one & other).sum()]
+        assert [size.value, gained.value, lost.value] == expected
+
+
+def test_corrected_cases_say_that_they_count_one_repeat():
+    results = made_up({PAIR[0]: 1.6, PAIR[1]: 0.8}, 60, repeats=2)
+    assert "in the first repeat" in corrected_counts(build_board(results), PAIR).notes[0]
+
+
+def test_single_cases_go_only_into_a_file_marked_as_holding_patients(results, board, tmp_path):
+    path = write_cases(results, board, tmp_path)
+    table = pd.read_csv(path)
+    assert "PATIENTS" in path.name and table["warning"].str.contains("single patients").all()
+    cases = table.iloc[:, 1:].to_numpy().tolist()
     assert [case[:2] for case in cases] == [["A", "CN"], ["B", "MCI"], ["C", "DEM"]]
     assert all(case[2] != case[1] == case[3] for case in cases)
     # The made-up weights rise with time, so the last visit comes first.
     assert all(case[5][:5] == case[4][:5] for case in cases)
-    assert f"right for {(full & ~clinical).sum()} patients" in table.notes[0]
-    assert f"wrong for {(~full & clinical).sum()} whom" in table.notes[0]
+    assert write_cases(replace(results, explanations={}), board, tmp_path / "none") is None
 
 
-def test_corrected_cases_say_that_they_count_one_repeat():
-    results = explained(made_up({PAIR[0]: 1.6, PAIR[1]: 0.8}, 60, repeats=2))
-    assert "in the first repeat" in corrected_cases(results, build_board(results), PAIR).notes[0]
+def test_no_summary_shows_the_one_patient_with_a_late_visit(results, board):
+    def with_late_visit(one):
+        months = np.minimum(one.arrays["months"], 24)
+        if one.fold == 0:
+            months[np.isfinite(months[:, 1]).argmax(), 1] = 120
+        return replace(one, arrays=one.arrays | {"months": months})
+
+    stored = {"at_attn": list(map(with_late_visit, results.explanations["at_attn"]))}
+    assert attention.by_distance(stored["at_attn"]).set_index("group").patients["6+"] == 1
+    section = _at_attn(replace(results, explanations=stored), board)
+    assert section.numbers["attention_by_distance"]["group"].tolist() == ["0", "0.5", "1", "2"]
+    entropy = np.concatenate(list(attention.entropy(stored["at_attn"], board).values()))
+    lines = section.figures[-1].figure.axes[2].lines
+    drawn = np.concatenate([line.get_ydata() for line in lines]).astype(float)
+    assert len(drawn) and not np.isin(drawn, entropy).any()

@@ -10,6 +10,7 @@ from rich.console import Console
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
+from leaderboard.analyses.controls import CONTROLS
 from leaderboard.board import build_board
 from leaderboard.predictions import Part, Predictions
 from leaderboard.render.terminal import show
@@ -50,11 +51,13 @@ def test_the_leaderboard_is_the_mean_and_sample_sd_of_the_test_folds(results, bo
     assert board.ranking == sorted(SKILLS, key=SKILLS.get, reverse=True)
 
 
-def test_comparisons_follow_the_formula_for_repeated_folds(board):
+def test_the_corrected_t_follows_its_formula_for_repeated_folds(board):
     scores = board.scores.pivot(index=["repeat", "fold"], columns="method", values="brier")
     differences = scores["last_visit"] - scores["at_attn"]
     t = differences.mean() / np.sqrt(differences.var() * (1 / 10 + 1 / 4))
-    family = board.comparisons.query("metric == 'brier'").set_index("method")
+    family = board.second_views.query("metric == 'brier' and test == 'corrected t'").set_index(
+        "method"
+    )
     assert family.loc["last_visit", "p"] == pytest.approx(2 * stats.t.sf(abs(t), 9))
     assert family["p_holm"].min() == pytest.approx(3 * family["p"].min())
 
@@ -78,12 +81,12 @@ def test_the_order_of_a_folds_patients_changes_nothing(results, board):
 
 
 def test_the_answer_names_the_verdicts_the_power_and_the_controls(board):
-    verdicts, power, controls = (finding.text for finding in findings(board))
+    verdicts, _, controls, power = (finding.text for finding in findings(board))
     means = board.leaderboard.set_index("method")["roc_auc_mean"]
     assert headline(board).startswith(
         "at_attn_no_change_time is distinguishably better than at_attn"
     )
-    assert "Worse: schedule_only. Not distinguishable: last_visit." in verdicts
+    assert "Worse: schedule_only. Inconclusive: last_visit." in verdicts
     assert "80% power" in power
     assert f"schedule_only scores {means['schedule_only']:.3f}" in controls
     assert f"last_visit scores {means['last_visit']:.3f}" in controls
@@ -94,7 +97,8 @@ def test_the_answer_names_the_verdicts_the_power_and_the_controls(board):
     [("failed", "failed"), ("skipped", "was skipped"), ("versions", "was not run")],
 )
 def test_no_other_reference_is_picked(fate, words):
-    board = build_board(made_up(patients=60, reference="gone", **{fate: {"gone": "needs PET"}}))
+    changes = {"reference": "gone", fate: {"gone": "needs PET"}}
+    board = build_board(made_up({"a": 1.5, "b": 0.4}, 60, **changes))
     assert board.comparisons.empty and board.second_views.empty
     assert headline(board) == f"Nothing was tested: the reference, gone, {words}."
     assert "--reference" in shown(board)
@@ -106,14 +110,15 @@ def test_the_answer_marks_a_changed_reference_or_control_and_an_imported_leader(
     rows["at_attn"].overrides = rows["last_visit"].overrides = {"max_epochs": 1}
     rows["theirs"].imported = True
     board = build_board(results)
-    verdicts, _, controls = findings(board)
+    verdicts, _, controls, _ = findings(board)
     assert "better than at_attn† in" in headline(board) and "at_attn†" in verdicts.title
     assert "last_visit† scores" in controls.text and "by theirs‡" in controls.text
 
 
 def test_a_control_that_cannot_run_is_not_asked_for_again():
-    results = made_up({"a": 1, "schedule_only": 1}, 30, skipped={"last_visit": "needs scales"})
-    text = findings(build_board(results))[-1].text
+    skills = dict.fromkeys(["a", *CONTROLS.keys() - {"last_visit"}], 1)
+    results = made_up(skills, 30, skipped={"last_visit": "needs scales"})
+    text = findings(build_board(results))[2].text
     assert "last_visit was skipped." in text and "--methods" not in text
     assert "--methods" in findings(build_board(made_up({"a": 1}, 30)))[-1].text
 
@@ -152,7 +157,7 @@ def test_the_terminal_fits_80_columns_and_uses_more(board):
     row = next(line for line in lines if line.startswith("at_attn_no_change_time  "))
     assert max(map(len, lines)) <= 80 and row.split()[-1] == "better" and "…" not in "".join(lines)
     assert lines[0].startswith("SIMULATED")
-    assert "Macro-F1" in shown(board, 120)
+    assert "Macro-F1" in shown(board, 122)
 
 
 def test_showing_a_board_imports_nothing_heavy():

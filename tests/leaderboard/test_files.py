@@ -1,4 +1,5 @@
 import io
+import re
 import shutil
 import subprocess
 from xml.etree import ElementTree
@@ -48,6 +49,16 @@ def test_every_figure_is_written_as_svg_and_as_pdf_with_its_own_content(report):
 def test_no_file_names_a_patient(report):
     for path in report.rglob("*.*"):
         assert "patient0" not in text_of(path), path.name
+
+
+def test_no_file_describes_a_single_patient(report):
+    """A case is told by its visit times in years, as in "4.0 y; 3/5"."""
+    for path in report.rglob("*.*"):
+        assert not re.search(r"\d y[ ;]|Top MRI visits", text_of(path)), path.name
+    assert "Correct only with" in text_of(report / "leaderboard.html")
+    for path in report.rglob("*.csv"):
+        if "patients" in (table := pd.read_csv(path)):
+            assert table["patients"].min() >= 10, path.name
 
 
 def test_every_table_figure_and_page_says_where_it_came_from(report):

@@ -57,10 +57,10 @@ def test_columns_sort_by_value_and_blanks_stay_last(opened):
     page, _ = opened
     best_first = column(page, 1)
     for expected in (best_first, best_first[::-1]):
-        page.click("#leaderboard button:text-is('ROC-AUC')")
+        page.click("#leaderboard button:text-is('ROC-AUC [95% CI]')")
         assert column(page, 1) == expected
     for _ in range(2):
-        page.click("#leaderboard button:text-is('p Holm')")
+        page.click("#leaderboard button:text-is('p adj.')")
         assert column(page, 1)[-1] == "at_attn†"
 
 

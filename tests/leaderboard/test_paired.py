@@ -4,15 +4,22 @@ import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from benchmarks.false_positives import cohort, cross_validate, external_study, fold_aucs, rejects
-from leaderboard.statistics.paired import corrected_t, holm, judge, plain_t
+from leaderboard.statistics.multiplicity import could_be_best, holm, max_t
+from leaderboard.statistics.paired import Noise, Replicated, corrected_t, detectable, judge, plain_t
 
 
 def compare(test, first=0, second=1):
     scores = test.replicates["roc_auc"]
-    error = test.standard_error("roc_auc", np.array([first]), np.array([second]))
-    difference = np.array([scores[first].mean() - scores[second].mean()])
-    return judge(difference, error, test.degrees).assign(error=error).iloc[0]
+    contrast = np.eye(len(scores))[[first]] - np.eye(len(scores))[[second]]
+    noise = test.noise("roc_auc", contrast)
+    found = judge(contrast @ scores.mean(axis=1), noise)
+    return pd.DataFrame(found).assign(error=noise.error, detectable=detectable(noise)).iloc[0]
+
+
+def against_one(count):
+    """Independent methods minus one more, so that the differences correlate 0.5. Each has SD 1."""
+    shared = np.c_[np.eye(count), -np.ones(count)] / np.sqrt(2)
+    return Noise(shared, np.zeros(count), np.full(count, 1e6))
 
 
 def test_corrected_t_reproduces_the_scikit_learn_example(shared_data):
@@ -40,11 +47,9 @@ def test_a_missing_p_still_counts_in_its_family():
     np.testing.assert_allclose(holm(np.array([0.04, np.nan, 0.01])), [0.08, np.nan, 0.03])
 
 
-@pytest.mark.parametrize(
-    ("column", "alpha"), [("detectable", 0.05), ("detectable_holm", 0.05 / 39)]
-)
-def test_the_detectable_difference_is_found_four_times_in_five(column, alpha):
-    size = judge(np.zeros(39), np.full(39, 1 / np.sqrt(5)), 4)[column][0]
+@pytest.mark.parametrize("alpha", [0.05, 0.05 / 39])
+def test_the_detectable_difference_is_found_four_times_in_five(alpha):
+    (size,) = detectable(Noise(np.array([[1 / np.sqrt(5)]]), np.zeros(1), np.array([4])), alpha)
     studies = np.random.default_rng(0).normal(size, 1, (20_000, 5))
     assert (stats.ttest_1samp(studies, 0, axis=1).pvalue < alpha).mean() == pytest.approx(0.8, 0.02)
 
@@ -58,21 +63,33 @@ def test_identical_scores_are_not_distinguishable():
 def test_a_constant_difference_gets_no_p_value_from_rounding_noise():
     scores = np.array([0.7, 0.8, 0.9, 0.6, 0.3]) + np.array([[0.1], [0]])
     found = compare(corrected_t({"roc_auc": scores}, 5))
-    assert found[["p", "p_holm", "ci_low", "detectable"]].isna().all()
+    assert found[["p", "ci_low", "detectable"]].isna().all()
 
 
-def test_corrected_t_keeps_its_level_where_the_plain_t_does_not():
-    rng, found = np.random.default_rng(0), []
-    for _ in range(500):
-        aucs = fold_aucs(cross_validate(*cohort(150, "disjoint features", rng), 1, 1, rng))
-        found.append([rejects(corrected_t(aucs, 5), aucs), rejects(plain_t(aucs), aucs)])
-    corrected, plain = np.mean(found, axis=0)
-    assert corrected <= 0.05 < plain
+@pytest.mark.parametrize(("count", "critical"), [(2, 2.21), (5, 2.51), (9, 2.69)])
+def test_max_t_has_dunnetts_critical_values(count, critical):
+    p = np.r_[2 * stats.norm.sf(critical), np.ones(count - 1)]
+    assert max_t(p, against_one(count))[0] == pytest.approx(0.05, abs=0.006)
 
 
-def test_on_an_external_cohort_only_the_patient_tests_keep_their_level():
-    rates = pd.DataFrame(
-        external_study(90, "disjoint features", seed) for seed in range(150)
-    ).mean()
-    assert rates["corrected t"] > 0.25
-    assert rates[["patient bootstrap", "DeLong"]].between(0.01, 0.1).all()
+def test_max_t_steps_down_and_lies_between_p_and_holm():
+    p = np.array([0.5, 1e-9, 0.04, 1e-4, 2 * stats.norm.sf(2.35)])
+    adjusted = max_t(p, against_one(5))
+    assert (p <= adjusted).all() and (adjusted <= holm(p)).all()
+    assert adjusted[4] == pytest.approx(0.05, abs=0.006)  # Dunnett's value for the three left
+
+
+def test_copies_of_one_comparison_cost_nothing_and_a_missing_one_does():
+    copies = Noise(np.ones((6, 1)), np.zeros(6), np.full(6, 1e6))
+    assert max_t(np.full(6, 0.03), copies) == pytest.approx(0.03, abs=0.005)
+    half = Noise(np.array([[1], [np.nan]]), np.zeros(2), np.full(2, 1e6))
+    assert max_t(np.array([0.03, np.nan]), half) == pytest.approx([0.059, np.nan], 0.1, nan_ok=True)
+
+
+@pytest.mark.parametrize(("behind", "kept"), [(2.18, True), (2.28, False)])
+def test_the_best_set_has_dunnetts_one_sided_critical_value(behind, kept):
+    """It is 2.23 for five rivals."""
+    deviations = np.c_[np.eye(6), -np.eye(6)] * np.sqrt(11) / 2
+    test = Replicated({"roc_auc": deviations}, 1, np.inf)
+    found = could_be_best(test, "roc_auc", np.array([behind, 0, 1, 1, 1, 1]))
+    assert found.tolist() == [True, kept, True, True, True, True]

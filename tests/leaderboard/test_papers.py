@@ -65,7 +65,7 @@ def test_the_paragraph_is_filled_in_from_the_run():
         "predict DEM by month 36",
         "5-fold cross-validation over patients, repeated 2 times (seed 7)",
         "preset was quick. † Changed for mine: depth=3.",
-        "Nadeau and Bengio",
+        "jackknife variance over patients",
         "torch 2.13.0",
     ):
         assert words in text

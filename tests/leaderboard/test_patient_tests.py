@@ -10,6 +10,8 @@ from leaderboard.statistics.paired import judge
 from protocols.metrics import score
 from tests.leaderboard.made_up import in_folds, made_up
 
+A_MINUS_B = np.array([[1.0, -1]])
+
 
 def one_fold(labels, *scores):
     everyone = np.arange(len(labels))
@@ -20,15 +22,15 @@ def one_fold(labels, *scores):
 
 
 def error_of(test):
-    return test.standard_error("roc_auc", np.array([0]), np.array([1]))
+    return test.noise("roc_auc", A_MINUS_B).error
 
 
 def delong_result(labels, first, second):
     predictions = one_fold(labels, first, second)
     with np.errstate(all="ignore"):
         aucs = [score(labels, p)["roc_auc"] for p in predictions.folds[0].test.proba / 1000]
-    error = error_of(delong(predictions))
-    return judge(-np.diff(aucs), error, np.inf).assign(error=error).iloc[0]
+    noise = delong(predictions).noise("roc_auc", A_MINUS_B)
+    return pd.DataFrame(judge(-np.diff(aucs), noise)).assign(error=noise.error).iloc[0]
 
 
 @pytest.fixture

@@ -41,8 +41,10 @@ def test_the_report_gives_the_recorded_tables(run):
     api.report(f"runs/{run}", quiet=True)
     for table in ("folds", "predictions", "scores", "leaderboard"):
         assert_recorded(pd.read_csv(f"runs/{run}/{table}.csv"), run, table)
+    # The corrected t decided in that release, and is now a second view.
     # Two rows' ECEs differ by 1e-8, so the order of a sum shows in the tenth digit of their p.
-    assert_recorded(pd.read_csv(f"runs/{run}/comparisons.csv"), run, "comparisons", 1e-8)
+    views = pd.read_csv(f"runs/{run}/report/second_views.csv")
+    assert_recorded(views.query("test == 'corrected t'"), run, "comparisons", 1e-8)
 
 
 @pytest.mark.parametrize("run", RUNS)
