@@ -44,7 +44,7 @@ def external(predictions: Predictions, seed: int) -> Tested:
     """With 250 draws in place of the report's 2,000."""
     folds = [fold.scores(FOCUS, np.ones((len(fold.patients), 1))) for fold in predictions.folds]
     scores = {metric: np.hstack([fold[metric] for fold in folds]) for metric in METRICS}
-    return _tested(scores, bootstrap(predictions, FOCUS, seed, 250), predictions)
+    return _tested(scores, bootstrap(predictions, FOCUS, seed, 250, vary_shares=True), predictions)
 
 
 def long_run_means(studies: list[Tested], twins: list[list[int]] = TWINS) -> dict[str, np.ndarray]:

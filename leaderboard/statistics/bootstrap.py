@@ -26,17 +26,27 @@ def resamples(labels: np.ndarray, seed: int, draws: int = DRAWS) -> Iterator[np.
         yield weights
 
 
-def bootstrap(predictions: Predictions, focus: int, seed: int, draws: int = DRAWS) -> Replicated:
-    """Each draw is shared by all methods, folds and repeats, and scored as the leaderboard is."""
-    blocks = defaultdict(list)
-    for weights in resamples(predictions.labels, seed, draws):
+def bootstrap(
+    predictions: Predictions, focus: int, seed: int, draws: int = DRAWS, vary_shares: bool = False
+) -> Replicated:
+    """Each draw is shared by all methods, folds and repeats, and scored as the leaderboard is.
+
+    `vary_shares` also draws the classes' shares from a Dirichlet distribution. Metrics such as the
+    log loss depend on them, and unlike in an unstratified bootstrap no draw loses a class.
+    """
+    labels, blocks = predictions.labels, defaultdict(list)
+    sizes, generator = np.bincount(labels), np.random.default_rng(derive_seed(seed, "shares"))
+    for weights in resamples(labels, seed, draws):
+        if vary_shares:
+            totals = generator.gamma(sizes[:, None], size=(len(sizes), weights.shape[1]))
+            weights *= totals[labels] / sizes[labels, None]
         folds = [fold.scores(focus, weights[fold.patients]) for fold in predictions.folds]
         for metric in folds[0]:
             # A fold that lost a whole class in a draw is left out of that draw's mean.
             mean = np.ma.masked_invalid([fold[metric] for fold in folds]).mean(axis=0)
             blocks[metric].append(mean.filled(np.nan))
     replicates = {metric: np.hstack(means) for metric, means in blocks.items()}
-    return Replicated(replicates, 1, degrees_of_freedom(predictions.labels))
+    return Replicated(replicates, 1, degrees_of_freedom(labels))
 
 
 def degrees_of_freedom(labels: np.ndarray) -> int:

@@ -56,9 +56,9 @@ def procedures(
     """The deciding test, then the second views."""
     resampled = Procedure(
         "patient bootstrap",
-        f"a paired bootstrap of patients within classes ({DRAWS:,} draws)",
+        f"a paired bootstrap of the class shares and of patients within classes ({DRAWS:,} draws)",
         "The patient bootstrap speaks of the fitted models, not of training the methods again.",
-        partial(bootstrap, predictions, run.focus_label, run.seed),
+        partial(bootstrap, predictions, run.focus_label, run.seed, vary_shares=run.external),
     )
     ranks = Procedure(
         "DeLong",

@@ -160,3 +160,11 @@ def test_the_answer_says_when_a_control_explains_the_leaders(control, skill, exp
 def test_a_control_that_only_looks_close_explains_nothing():
     board = build_board(made_up({"lr": 0.5, "static_only": 0.45}, 30, TWO))
     assert board.means["roc_auc"].diff().abs().max() < 0.1 and not explaining_controls(board)
+
+
+def test_an_external_interval_includes_the_luck_of_the_class_shares():
+    results = made_up({"a": 1}, 400, TWO, external=True)
+    for fold in results.predictions.folds:
+        fold.test.proba[:] = [0.9, 0.1]  # always the first class, so the accuracy is its share
+    found = build_board(results).leaderboard.loc[0, ["accuracy_low", "accuracy_high"]]
+    assert found.tolist() == pytest.approx([0.451, 0.549], abs=0.004)  # Wilson's, for 200 of 400
