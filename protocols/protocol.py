@@ -1,8 +1,9 @@
 """A protocol's definition, read from a built-in or a user's TOML file."""
 
 import tomllib
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -14,15 +15,59 @@ BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("built
 class Strict(BaseModel):
     """A TOML table in which a misspelt key is an error."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+    # Keys that a loader handles before it parses the table.
+    loader_keys: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def parse(cls, content: dict[str, Any], path: Path) -> Self:
         try:
             return cls.model_validate(content)
         except ValidationError as error:
-            faults = (".".join(map(str, e["loc"])) + f": {e['msg']}" for e in error.errors())
-            raise InputError(f"{path}: " + "; ".join(f.lstrip(": ") for f in faults)) from None
+            raise InputError(f"{path}: {'; '.join(_faults(error, content))}.") from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_known_keys(cls, content: Any) -> Any:
+        valid = [
+            *(field.alias or name for name, field in cls.model_fields.items()),
+            *cls.loader_keys,
+        ]
+        for key in content if isinstance(content, dict) else ():
+            if key not in valid:
+                close = get_close_matches(key.lower(), valid, 1)
+                hint = f" (did you mean {close[0]!r}?)" if close else ""
+                raise ValueError(f"unknown key {key!r}{hint}. The keys are {', '.join(valid)}")
+        return content
+
+
+def _faults(error: ValidationError, content: Any) -> list[str]:
+    """One message for each faulty key, without pydantic's names for the members of a union."""
+    found: dict[tuple[str, ...], tuple[bool, str]] = {}
+    for fault in error.errors():
+        keys: list[str] = []
+        value = content
+        for part in fault["loc"]:
+            if isinstance(value, dict) and part in value:
+                keys, value = [*keys, str(part)], value[part]
+            elif isinstance(value, list) and isinstance(part, int):
+                keys, value = [*keys, str(part + 1)], value[part]
+        message = fault["msg"].removeprefix("Value error, ").replace("Input should", "should")
+        message = message.replace("a valid tuple", "a list in [ ]")
+        if fault["type"] in ("dict_type", "model_type"):
+            message = "should be a table in { }"
+        if fault["type"] == "missing":
+            keys, message = [*keys, str(fault["loc"][-1])], "this key is required"
+        # Of a union's members, the one whose type fits has the message that helps.
+        found[(*keys,)] = min(
+            found.get((*keys,), (True, message)), (fault["type"].endswith("_type"), message)
+        )
+    deepest = [
+        keys for keys in found if not any(k != keys and k[: len(keys)] == keys for k in found)
+    ]
+    return [f"{'.'.join(keys)}: {found[keys][1]}".removeprefix(": ") for keys in deepest]
 
 
 class Conversion(Strict):
@@ -40,6 +85,8 @@ class Conversion(Strict):
 
 
 class Protocol(Strict):
+    loader_keys = ("extends",)
+
     name: str
     description: str = ""
     classes: tuple[str, ...] | None = None

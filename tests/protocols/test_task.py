@@ -147,7 +147,7 @@ def test_a_protocol_file_extends_a_built_in_one(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("fold = 3", "fold: Extra inputs"),
+        ("fold = 3", "unknown key 'fold' .did you mean 'folds'.*The keys are name, .*extends"),
         ("grid = [6, 0]", "must increase"),
         ('extends = "conversion5fold"\n[conversion]\nhorizon = 6', "after the landmark"),
         ('extends = "nothing"', "Unknown protocol"),
