@@ -1,4 +1,4 @@
-"""A study as it was read, before any protocol."""
+"""A cohort as it was read, before any protocol."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from protocols.patients import Patients
+from protocols.streams import Columns
 
 UNDIAGNOSED = -1
 
@@ -30,6 +31,7 @@ class Cohort:
 
     Per visit, `diagnoses` is a position in `classes` (mildest first) or `UNDIAGNOSED`, and
     `scheduled` is the month that the visit's code names, or NaN where it has no such code.
+    `static_months` gives the month at which each static value was recorded; None means baseline.
     """
 
     patients: Patients
@@ -37,17 +39,27 @@ class Cohort:
     scheduled: np.ndarray
     classes: tuple[str, ...]
     source: Source = field(compare=False)
+    static_months: Columns | None = field(default=None, compare=False)
 
     def with_notes(self, *notes: str) -> Self:
         return replace(self, source=replace(self.source, notes=(*self.source.notes, *notes)))
 
     def keep_visits(self, visits: np.ndarray) -> Self:
+        remaining = self.patients.count(visits) > 0
         return replace(
             self,
             patients=self.patients.keep_visits(visits),
             diagnoses=self.diagnoses[visits],
             scheduled=self.scheduled[visits],
+            static_months=self.static_months and self.static_months.take(remaining),
         )
+
+    def recorded_after(self, months: np.ndarray) -> np.ndarray:
+        """Mask the static values (patients, columns) recorded after each patient's given month."""
+        static = self.patients.static
+        if self.static_months is None:
+            return np.zeros(static.values.shape, bool)
+        return self.static_months.select(static.names).values > months[:, None]
 
     def keep_patients(self, mask: np.ndarray) -> Self:
         return self.keep_visits(mask[self.patients.owner])

@@ -46,7 +46,7 @@ def make_task(cohort: Cohort, protocol: Protocol, seed: int = 0) -> Task:
         funnel.notes.append(_early_converters(cohort, protocol.conversion, kept, labels))
 
     baseline = np.array([*cohort.classes, ""])[kept.diagnoses[kept.patients.first]]
-    data = Labelled(kept.patients, labels.astype(np.int64), classes)
+    data = Labelled(_without_later_static(kept, funnel), labels.astype(np.int64), classes)
     return Task(protocol, data, classes.index(focus), baseline, funnel)
 
 
@@ -63,7 +63,7 @@ def select_inputs(cohort: Cohort, protocol: Protocol) -> tuple[Patients, Funnel]
         )
         cohort = funnel.record("At risk, as far as is known", cohort.keep_patients(at_risk))
     visits = _input_visits(cohort, protocol, coded, funnel)
-    return _with_scans(visits, protocol, funnel).patients, funnel
+    return _without_later_static(_with_scans(visits, protocol, funnel), funnel), funnel
 
 
 def _staging(cohort: Cohort, protocol: Protocol, funnel: Funnel) -> tuple[Cohort, np.ndarray]:
@@ -118,6 +118,17 @@ def _input_visits(cohort: Cohort, protocol: Protocol, coded: bool, funnel: Funne
                 f"{protocol.grid_tolerance:g} months."
             )
     return cohort
+
+
+def _without_later_static(cohort: Cohort, funnel: Funnel) -> Patients:
+    """The inputs, without static values first recorded after the patient's last input visit."""
+    patients = cohort.patients
+    late = cohort.recorded_after(patients.months[patients.last])
+    if not late.any():
+        return patients
+    funnel.notes.append(f"{late.sum():,} static values recorded after the input window are blank.")
+    static = replace(patients.static, values=np.where(late, np.nan, patients.static.values))
+    return replace(patients, static=static)
 
 
 def _with_scans(cohort: Cohort, protocol: Protocol, funnel: Funnel) -> Cohort:

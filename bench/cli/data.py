@@ -24,8 +24,8 @@ def check(
     images: Annotated[Path | None, typer.Option(help="The output of bench preprocess.")] = None,
 ) -> None:
     """Show what was read, and who was left out and why."""
+    from bench.datasets import summary
     from bench.datasets.read import read_dataset
-    from bench.datasets.summary import describe_cohort, describe_task, funnel_table, suited_protocol
     from bench.imaging.attach import attach_volumes
     from protocols.protocol import load_protocol
     from protocols.task import make_task
@@ -35,10 +35,12 @@ def check(
     with TemporaryDirectory() as cache:
         # Every scan is opened, but only the smallest of copies is kept.
         cohort = attach_volumes(dataset, images, Path(cache), (8, 8, 8))
-    print(*describe_cohort(cohort), "", sep="\n")
-    task = make_task(cohort, chosen or suited_protocol(cohort))
-    Console(markup=False, emoji=False, highlight=False).print(funnel_table(task))
-    print("", *describe_task(task), sep="\n")
+    console = Console(markup=False, emoji=False, highlight=False)
+    print(*summary.describe_cohort(cohort), summary.describe_ignored(dataset), "", sep="\n")
+    console.print(summary.inputs_table(cohort), "")
+    task = make_task(cohort, chosen or summary.suited_protocol(cohort))
+    console.print(summary.funnel_table(task))
+    print("", *summary.describe_task(task), sep="\n")
 
 
 @app.command()
@@ -47,7 +49,8 @@ def export(path: Data, out: Annotated[Path, typer.Option(help="The CSV file to w
     from bench.datasets.export import export_dataset
     from bench.datasets.summary import describe_cohort
 
-    print(*describe_cohort(export_dataset(path, out).cohort), f"Wrote {out}", sep="\n")
+    dataset, where = export_dataset(path, out)
+    print(*describe_cohort(dataset.cohort), where, sep="\n")
 
 
 @app.command()
@@ -70,17 +73,22 @@ def simulate(
 ) -> None:
     """Write a simulated cohort in one of ADNI's formats."""
     from bench.datasets import simulation
+    from bench.datasets.simulation.files import check_form
 
     if volumes is not None and not re.fullmatch(r"\d{1,3}(x\d{1,3}){2}", volumes):
         raise InputError(f"--volumes {volumes!r} is not three sizes. Write it as 24x28x24.")
-    cohort = simulation.simulate(kind, patients, seed, signal, noise)
-    options = f"--data {simulation.write_simulation(cohort, out, form)}"
+    check_form(form)
+    cohort, images = simulation.simulate(kind, patients, seed, signal, noise), out / "images"
     if volumes:
         from bench.imaging.simulation.phantom import write_volumes
 
         x, y, z = map(int, volumes.split("x"))
-        write_volumes(cohort.scans, out / "images", (x, y, z), seed)
-        options += f" --images {out / 'images'}"
+        write_volumes(cohort.scans, images, (x, y, z), seed)
+    # Scans that stay must keep the table that they belong to.
+    data = simulation.write_simulation(cohort, out, form, images.exists() and not volumes)
+    if data != (usual := out / simulation.FORMS[form][1]):
+        print(f"Kept {usual}, which was edited or holds other data. The new one is {data}.")
+    options = f"--data {data}" + (f" --images {images}" if volumes else "")
     table = cohort.table
     print(f"Wrote {table['RID'].nunique():,} simulated patients with {len(table):,} visits.")
     print(f"Use them with {options}")

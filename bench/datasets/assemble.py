@@ -40,38 +40,55 @@ class Layout:
 
 def source_of(name: str, kind: str, *tables: TextTable) -> Source:
     simulated = any(t.convert(MARKER, plain).isin(("yes", "true", "1")).any() for t in tables)
-    return Source(f"{name} (simulated)" if simulated else name, kind, simulated)
+    skipped = sum(table.description_rows for table in tables)
+    notes = (f"Rows of column descriptions, left out: {skipped}",) if skipped else ()
+    return Source(f"{name} (simulated)" if simulated else name, kind, simulated, notes)
 
 
 def merge_repeats(
-    rows: pd.DataFrame, keys: Sequence[str], notes: Notes, lenient: Sequence[str] = ()
+    rows: pd.DataFrame,
+    keys: Sequence[str],
+    notes: Notes,
+    rules: Mapping[str, str] = {},
+    hint: str = "",
 ) -> pd.DataFrame:
     """One row for each key. Rows may fill each other's blanks, but not disagree.
 
-    Of a `lenient` column, the first value is taken.
+    A column in `rules` may disagree, and is combined by that pandas aggregation, such as "mean".
     """
     repeated = rows.duplicated(list(keys), keep=False)
     if not repeated.any():
         return rows
     groups = rows[repeated].groupby(list(keys), sort=False, dropna=False)
-    for name in rows.columns.difference([*keys, *lenient, "source_row"], sort=False):
+    for name in rows.columns.difference([*keys, *rules, "source_row"], sort=False):
         if (clash := groups[name].transform("nunique") > 1).any():
             group = groups.ngroup()
             rivals = rows[repeated][group == group[clash].iloc[0]].dropna(subset=name)
             first, second = rivals.drop_duplicates(name)["source_row"].iloc[:2]
             raise InputError(
                 f"{first} and {second} are duplicates of one visit or patient, and conflict in "
-                f"{name}. Correct or remove one of them."
+                f"{name}. Correct or remove one of them.{hint}"
             )
-    merged = groups.first().reset_index()
-    notes.tally("Repeated rows that agree, read once", repeated.sum() - len(merged))
+    merged = groups.first()
+    for name in merged.columns.intersection(list(rules)):
+        merged[name] = groups[name].agg(rules[name])
+    merged = merged.reset_index()
+    notes.tally("Repeated rows, combined and read once", repeated.sum() - len(merged))
     return pd.concat([rows[~repeated], merged], ignore_index=True)
 
 
 def assemble(
-    visits: pd.DataFrame, layout: Layout, source: Source, path: Path, notes: Notes
+    visits: pd.DataFrame,
+    layout: Layout,
+    source: Source,
+    path: Path,
+    notes: Notes,
+    ignored: Sequence[str] = (),
 ) -> Dataset:
-    """`months` may have any origin, and must differ between a patient's visits."""
+    """`months` may have any origin, and must differ between a patient's visits.
+
+    A static value comes from the first visit that has one.
+    """
     if visits.empty:
         raise InputError(" ".join([f"{path} holds no visit to read.", *(f"{n}." for n in notes)]))
     visits = visits.astype({"patient": str}).sort_values(["patient", "months"], ignore_index=True)
@@ -81,13 +98,16 @@ def assemble(
     months = (visits["months"] - by_patient["months"].transform("first")).to_numpy(float).round(6)
     _check_histories(visits["source_row"], months, slots)
 
+    static = visits[list(layout.static)]
+    seen_at = pd.DataFrame(np.where(static.notna(), months[:, None], np.nan))
+    static_months = seen_at.groupby(visits["patient"]).min().to_numpy(float)
     patients = Patients(
         counts.index.to_numpy(str),
         counts.to_numpy(),
         months,
         slots,
         scales=Columns(layout.scales, visits[list(layout.scales)].to_numpy(float)),
-        static=_static(visits[slots == 0], layout, path),
+        static=_static(static.groupby(visits["patient"]).first(), layout, path),
     ).with_streams(mri=_measures(visits, layout.mri), pet=_measures(visits, layout.pet))
     diagnoses = visits["diagnosis"].fillna(UNDIAGNOSED).to_numpy(np.int64)
     notes.tally("Visits without a diagnosis", (diagnoses == UNDIAGNOSED).sum())
@@ -95,8 +115,10 @@ def assemble(
     for name in inputs.columns[inputs.isna().all()]:
         notes.say(f"{name} is blank throughout")
     scheduled = visits["scheduled"].to_numpy(float)
-    cohort = Cohort(patients, diagnoses, scheduled, layout.classes, source).with_notes(*notes)
-    return Dataset(cohort, visits.filter(_FOR_IMAGES), path if path.is_dir() else path.parent)
+    since = Columns(layout.static, static_months)
+    cohort = Cohort(patients, diagnoses, scheduled, layout.classes, source, since)
+    folder, unread = path if path.is_dir() else path.parent, tuple(dict.fromkeys(ignored))
+    return Dataset(cohort.with_notes(*notes), visits.filter(_FOR_IMAGES), folder, unread)
 
 
 def _check_histories(rows: pd.Series, months: np.ndarray, slots: np.ndarray) -> None:
@@ -113,8 +135,7 @@ def _check_histories(rows: pd.Series, months: np.ndarray, slots: np.ndarray) -> 
         )
 
 
-def _static(baselines: pd.DataFrame, layout: Layout, path: Path) -> Columns:
-    frame = baselines[list(layout.static)].copy()
+def _static(frame: pd.DataFrame, layout: Layout, path: Path) -> Columns:
     levels = {}
     for name in layout.static:
         if name in layout.levels or not pd.api.types.is_numeric_dtype(frame[name]):

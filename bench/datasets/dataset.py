@@ -14,9 +14,11 @@ class Dataset:
 
     `visits` has one row for each of the cohort's visits, in the same order: `date` (NaT if unknown)
     and, where the table names image files, `mri_path` and `pet_path` (as written there, or
-    missing). `folder` is where relative paths start unless `--images` says otherwise.
+    missing). `folder` is where relative paths start unless `--images` says otherwise. `ignored`
+    names the tables' columns that were not read.
     """
 
     cohort: Cohort
     visits: pd.DataFrame
     folder: Path
+    ignored: tuple[str, ...] = ()

@@ -10,7 +10,7 @@ from bench.datasets.dataset import Dataset
 from bench.datasets.generic.description import Description
 from bench.datasets.read import read_dataset
 from leaderboard.text.escape import write_csv
-from protocols.atomic import atomically
+from protocols.atomic import replace_unless_edited, scratch_beside
 from protocols.errors import InputError
 from protocols.streams import Measures
 
@@ -26,7 +26,11 @@ def visit_table(dataset: Dataset) -> pd.DataFrame:
     }
     columns |= zip(patients.scales.names, patients.scales.values.T, strict=True)
     static = patients.static.take(patients.owner)
-    for name, values in zip(static.names, static.values.T, strict=True):
+    known = static.values
+    if cohort.static_months:
+        recorded = cohort.static_months.values[patients.owner]
+        known = np.where(recorded > patients.months[:, None], np.nan, known)
+    for name, values in zip(static.names, known.T, strict=True):
         columns[name] = values
         if name in static.levels:
             codes = np.nan_to_num(values, nan=-1).astype(int)
@@ -38,28 +42,30 @@ def visit_table(dataset: Dataset) -> pd.DataFrame:
     return table.assign(**{MARKER: "yes"}) if cohort.source.simulated else table
 
 
-def export_dataset(path: Path, out: Path) -> Dataset:
-    """Read `path` and write its visits to a CSV file, which replaces only an earlier export."""
+def export_dataset(path: Path, out: Path) -> tuple[Dataset, str]:
+    """Read `path` and write its visits to a CSV file. Also returns a line that says where.
+
+    Only an unchanged earlier export is replaced. Any other file stays, with the new one beside it.
+    """
     if out.suffix.lower() != ".csv":
         raise InputError(f"--out {out} must end in .csv.")
     dataset = read_dataset(path)
-    table = visit_table(dataset)
+    if out.exists() and any(source.exists() and out.samefile(source) for source in _inputs(path)):
+        raise InputError(f"{out} is the input and is left as it is. Choose another --out.")
     try:
-        if out.exists() and not _is_spare_export(out, path):
-            raise InputError(f"{out} holds data and is left as it is. Choose another --out.")
-        with atomically(out) as draft:
-            write_csv(table, draft)
+        with scratch_beside(out) as drafts:
+            write_csv(visit_table(dataset), drafts / out.name)
+            kept = replace_unless_edited(drafts, out.parent)
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}. Check --out.") from None
-    return dataset
+    return dataset, kept[0] if kept else f"Wrote {out}"
 
 
-def _is_spare_export(out: Path, source: Path) -> bool:
-    # An export can be the table of a cohort.toml.
-    toml = source / "cohort.toml" if source.is_dir() else source
-    if toml.suffix.lower() == ".toml" and toml.is_file():
-        source = toml.parent / Description.load(toml).table
-    with out.open("rb") as file:
-        first_line = file.readline(100)
-    is_export = first_line.startswith(b"patient,months,diagnosis,scheduled")
-    return (is_export or not first_line) and not out.samefile(source)
+def _inputs(path: Path) -> list[Path]:
+    """The file itself or, since an export can be described in turn, a cohort.toml's tables."""
+    toml = path / "cohort.toml" if path.is_dir() else path
+    if toml.suffix.lower() != ".toml" or not toml.is_file():
+        return [path]
+    description = Description.load(toml)
+    tables = [description.table, *(join.table for join in description.join)]
+    return [toml.parent / table for table in tables]

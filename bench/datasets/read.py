@@ -8,7 +8,8 @@ from bench.datasets.adni.download import find_tables
 from bench.datasets.adni.raw import read_raw
 from bench.datasets.dataset import Dataset
 from bench.datasets.generic import known
-from bench.datasets.generic.reader import read_cohort_toml
+from bench.datasets.generic.description import Description
+from bench.datasets.generic.reader import read_described
 from bench.datasets.tables.load import NoHeaderError, load_table
 from protocols.cohort import UNDIAGNOSED
 from protocols.errors import InputError
@@ -36,10 +37,10 @@ def read_dataset(path: Path, need_diagnoses: bool = True) -> Dataset:
 
 def _read_file(path: Path, need_diagnoses: bool) -> Dataset:
     if path.suffix.lower() == ".toml":
-        return read_cohort_toml(path, need_diagnoses)
+        return read_described(Description.load(path), path, need_diagnoses)
     unknown = InputError(
         f"{path} lacks the columns of ADNIMERGE (RID, VISCODE ...), PAQUID, OASIS-2 and NACC. "
-        "If it is one of these, save it as CSV UTF-8. Describe any other table in a cohort.toml."
+        "Describe any other table in a cohort.toml."
     )
     try:
         table = load_table(path, [name for names in _COLUMNS.values() for name in names])
@@ -55,7 +56,7 @@ def _read_file(path: Path, need_diagnoses: bool) -> Dataset:
 
 def _read_folder(folder: Path, need_diagnoses: bool) -> Dataset:
     if (folder / "cohort.toml").is_file():
-        return read_cohort_toml(folder / "cohort.toml", need_diagnoses)
+        return _read_file(folder / "cohort.toml", need_diagnoses)
     tables = find_tables(folder)
     if tables.keys() & {"DXSUM", "NEUROBAT"} and not (folder / "participants.tsv").is_file():
         return read_raw(folder, tables, need_diagnoses)

@@ -3,12 +3,13 @@
 import numpy as np
 from rich.table import Column, Table
 
+from bench.datasets.dataset import Dataset
 from leaderboard.text.escape import plain
 from protocols.cohort import Cohort
-from protocols.errors import InputError
+from protocols.errors import InputError, some_of
 from protocols.folds import make_folds
 from protocols.protocol import Protocol, load_protocol
-from protocols.streams import Measures
+from protocols.streams import Columns, Measures
 from protocols.task import Task
 
 
@@ -31,6 +32,33 @@ def describe_cohort(cohort: Cohort) -> list[str]:
     return [*map(plain, lines)]
 
 
+def inputs_table(cohort: Cohort) -> Table:
+    """Each input's range, median and share of blanks: of patients if static, else of visits."""
+    patients = cohort.patients
+    numbers = (Column(name, justify="right") for name in ("Median", "Blank"))
+    texts = (Column(name, overflow="fold") for name in ("Input", "Range or categories"))
+    table = Table(*texts, *numbers, box=None, pad_edge=False)
+    measures = [s for s in patients.streams.values() if isinstance(s, Measures)]
+    for columns in (
+        patients.scales,
+        patients.static,
+        *(Columns(m.names, m.values) for m in measures),
+    ):
+        for name, values in zip(columns.names, columns.values.T, strict=True):
+            known, span, median = values[~np.isnan(values)], "", ""
+            if name in columns.levels:
+                span = some_of([columns.levels[name][int(level)] for level in np.unique(known)], 8)
+            elif len(known):
+                low, median, high = (f"{value:,.7g}" for value in np.quantile(known, (0, 0.5, 1)))
+                span = f"{low} to {high}"
+            table.add_row(plain(name), plain(span), median, f"{np.isnan(values).mean():.1%}")
+    return table
+
+
+def describe_ignored(dataset: Dataset) -> str:
+    return plain(f"Ignored columns: {some_of(dataset.ignored, 100) or 'none'}")
+
+
 def funnel_table(task: Task) -> Table:
     """The patients, visits and scans left after each step of the protocol."""
     counts = (Column(name, justify="right") for name in ("Patients", "Visits", "MRI", "PET"))
@@ -44,7 +72,7 @@ def describe_task(task: Task) -> list[str]:
     """The classes, and whether a run would accept them."""
     protocol, data, steps = task.protocol, task.data, task.funnel.steps
     sizes = np.bincount(data.labels, minlength=len(data.classes))
-    classes = (f"{size:,} {name}" for name, size in zip(data.classes, sizes, strict=True))
+    classes = (f"{name} (n = {size:,})" for name, size in zip(data.classes, sizes, strict=True))
     lines = [f"Classes: {', '.join(classes)}"]
     if (last := steps[-1]).mri:
         lines.append(

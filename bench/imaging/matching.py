@@ -6,10 +6,10 @@ import pandas as pd
 from bench.datasets.adni.codes import month_of
 from bench.datasets.adni.ids import entry_phase, rid_of
 from bench.datasets.dataset import Dataset
+from bench.datasets.join import WINDOW_DAYS, past_a_diagnosis
 from bench.datasets.notes import Notes
 from protocols.cohort import UNDIAGNOSED
 
-WINDOW_DAYS = 90
 # A screening scan can precede baseline by months. A late scan gets no such allowance, because it
 # would leak later information.
 EARLY_DAYS = 180
@@ -40,8 +40,10 @@ def match_scans(study: Dataset, scans: pd.DataFrame) -> tuple[np.ndarray, Notes]
     taken, held = (pairs[column].astype("datetime64[s]") for column in ("date_x", "date_y"))
     late = (taken - held).dt.days
     # A scan taken after a later visit's diagnosis would leak the outcome into a forecast.
-    diagnosed = held.where(pairs["diagnosed"] & (late >= 0))
-    overtaken = held < diagnosed.groupby(pairs["scan"]).transform("max")
+    overtaken = past_a_diagnosis(
+        pd.DataFrame({"patient": pairs["owner"], "taken": taken, "held": held}),
+        pd.DataFrame({"patient": visits["owner"], "held": visits["date"]})[visits["diagnosed"]],
+    )
     same_code = pairs["month"] == pairs["scheduled"]
     contradicted = same_code & ((late > WINDOW_DAYS) | (late < -EARLY_DAYS) | overtaken)
     by_code = same_code & ~contradicted

@@ -12,8 +12,8 @@ from bench.datasets.adni.timeline import one_table_timeline
 from bench.datasets.assemble import MARKER, assemble, merge_repeats, source_of
 from bench.datasets.dataset import Dataset
 from bench.datasets.notes import Notes
+from bench.datasets.tables.bids import load_sessions
 from bench.datasets.tables.load import load_table
-from bench.datasets.tables.sheets import key
 from bench.datasets.tables.table import TextTable, plain
 from protocols.errors import InputError
 
@@ -61,7 +61,10 @@ def read_clinica(bids: Path, need_diagnoses: bool) -> Dataset:
     notes = Notes()
     names = ("participant_id", *PERSON.values(), MARKER)
     participants = load_table(bids / "participants.tsv", names)
-    persons, rows = _persons(participants, notes), _sessions(bids, need_diagnoses, notes)
+    persons = _persons(participants, notes)
+    required = ["session_id", "examination_date", *(["diagnosis"] if need_diagnoses else [])]
+    sessions = load_sessions(bids, _SESSION_COLUMNS, required)
+    rows = _sessions(sessions, notes)
     notes.tally(
         "Participants without sessions, left out", sum(~persons.index.isin(rows["patient"]))
     )
@@ -70,13 +73,15 @@ def read_clinica(bids: Path, need_diagnoses: bool) -> Dataset:
     visits = one_table_timeline(rows, notes).join(persons, on="patient")
     # Even t1-linear leaves the skull on, so no file here is fit for a model as it is.
     notes.say("Scans in BIDS and CAPS count only through bench preprocess and --images")
-    return assemble(visits, LAYOUT, source_of("ADNI in BIDS", "adni", participants), bids, notes)
+    ignored = [*participants.other_than(names), *sessions.other_than(_SESSION_COLUMNS)]
+    source = source_of("ADNI in BIDS", "adni", participants)
+    return assemble(visits, LAYOUT, source, bids, notes, ignored)
 
 
 def _persons(table: TextTable, notes: Notes) -> pd.DataFrame:
     table.require("participant_id")
     foreign = table.convert("participant_id", lambda cell: plain(cell)[:8]) != "sub-adni"
-    problem = "so this is not Clinica's conversion of ADNI. Describe its visits in a cohort.toml"
+    problem = 'so this is not Clinica\'s ADNI. Name its columns in a cohort.toml with table = "."'
     table.refuse(foreign, "participant_id", problem)
     table.require(*(column for column in PERSON.values() if column != "race"))
     values = {name: read_measure(table, name, notes, c) for name, c in PERSON.items()}
@@ -84,23 +89,16 @@ def _persons(table: TextTable, notes: Notes) -> pd.DataFrame:
     return merge_repeats(rows, ["patient"], notes).set_index("patient")[list(PERSON)]
 
 
-def _sessions(bids: Path, need_diagnoses: bool, notes: Notes) -> pd.DataFrame:
-    paths = sorted(bids.glob("sub-*/sub-*_sessions.tsv"))
-    if not paths:
-        raise InputError(f"{bids} has no sub-*_sessions.tsv. Convert ADNI's clinical data too.")
-    frames = []
-    for path in paths:
-        table = load_table(path, _SESSION_COLUMNS)
-        table.require("session_id", "examination_date", *(["diagnosis"] if need_diagnoses else []))
-        frames.append(table.cells.rename(columns=key).assign(folder=path.parent.name))
-    table = TextTable(f"{bids}/sub-*/*_sessions.tsv", [], pd.concat(frames).fillna(""))
+def _sessions(table: TextTable, notes: Notes) -> pd.DataFrame:
     table.require("adas11", "adas13", "ravlt_immediate")
     table.refuse(table.text("session_id").isna(), "session_id", "but every row needs one")
 
     values = pd.DataFrame({n: read_measure(table, n, notes, c) for n, c in SESSION.items()})
     scores = ravlt_scores(values)
     scores["RAVLT_immediate"] = values.pop("RAVLT_immediate").fillna(scores["RAVLT_immediate"])
-    rows = read_patients(table, ptid="folder").join(read_codes(table, "examination_date", notes))
+    rows = read_patients(table, ptid="participant_id").join(
+        read_codes(table, "examination_date", notes)
+    )
     rows = pd.concat([rows, values.drop(columns=list(RAVLT_ITEMS)), scores], axis=1)
     code, diagnosis = table.convert("session_id", _visit_code), read_stage(table, "diagnosis")
     return rows.assign(code=code, diagnosis=diagnosis)

@@ -108,7 +108,7 @@ def read_measure(table: TextTable, name: str, notes: Notes, column: str | None =
     column = column or name
     if name in CATEGORIES:
         return _read_category(table, name, column)
-    values = table.numbers(column)
+    values = table.measurements(column, notes)
     low, high = _RANGES.get(name, (0, np.inf))
     coded = values.isin((-1, -4)) & (low >= 0)
     notes.tally("Missing codes (-1, -4), read as blank", coded.sum())

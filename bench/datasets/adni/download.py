@@ -7,6 +7,7 @@ import pandas as pd
 
 from bench.datasets.notes import Notes
 from bench.datasets.tables.dates import DateError, parse_dates
+from bench.datasets.tables.frames import READSTAT
 from bench.datasets.tables.sheets import SUFFIXES
 from protocols.errors import InputError
 
@@ -16,6 +17,7 @@ _ADAS = ("ADAS", "ADAS_ADNIGO23", "ADASSCORES")
 FREESURFER = ("UCSFFSX7", "UCSFFSX6", "UCSFFSX51", "UCSFFSX", "UCSFFSX51_ADNI1_3T")
 FDG = ("UCBERKELEYFDG_8MM", "UCBERKELEYFDG")
 _FORMER_NAMES = {"DXSUM_PDXCONV": "DXSUM", "DXSUM_PDXCONV_ADNIALL": "DXSUM"}
+_COPIES = (".rds", *READSTAT)
 _REQUIRED = ("NEUROBAT", "PTDEMOG", "APOERES")
 _NAMES = ("ADNIMERGE", "REGISTRY", "DXSUM", *_REQUIRED, *_ADAS, *FREESURFER, *FDG, *_FORMER_NAMES)
 # RMT_PTDEMOG and RMT_APOERES describe other people: ADNI4's remote cohort.
@@ -38,7 +40,11 @@ def find_tables(folder: Path) -> dict[str, list[Path]]:
     for path in sorted([*folder.glob("*.*"), *folder.glob("[!.]*/*.*")]):
         if parts := _parts(path):
             found.setdefault(_FORMER_NAMES.get(parts["name"], parts["name"]), []).append(path)
-    return found
+    # A copy for Stata, SPSS, SAS or R does not compete with the download that it was made from.
+    return {
+        name: [p for p in paths if p.suffix.lower() not in _COPIES] or paths
+        for name, paths in found.items()
+    }
 
 
 def choose_tables(

@@ -5,7 +5,7 @@ from bisect import bisect
 
 import pandas as pd
 
-from bench.datasets.tables.table import TextTable, plain
+from bench.datasets.tables.table import TOTAL, TOTAL_ROW, TextTable, plain
 
 PHASES = ("ADNI1", "ADNIGO", "ADNI2", "ADNI3", "ADNI4")
 
@@ -16,7 +16,7 @@ def entry_phase(rid: int) -> str:
 
 def rid_of(ptid: str) -> int | None:
     """The RID in `999_S_0042` or `sub-ADNI999S0042`. It has four digits or, in ADNI4, five."""
-    parts = re.fullmatch(r"(?:sub-adni)?\d{3}_?s_?(\d{4,9})", plain(ptid))
+    parts = re.fullmatch(r"(?:(?:sub-)?adni)?\d{3}_?s_?(\d{4,9})", plain(ptid))
     return int(parts[1]) if parts else None
 
 
@@ -24,6 +24,8 @@ def read_patients(table: TextTable, ptid: str = "PTID") -> pd.DataFrame:
     """Each row's RID as `patient`, and whether ADNI has `withdrawn` that participant."""
 
     def from_rid(cell: str) -> int:
+        if TOTAL.fullmatch(plain(cell)):
+            raise ValueError(TOTAL_ROW)
         if not re.fullmatch(r"\d{1,9}", plain(cell)):
             raise ValueError("which is not a participant's number. Correct or remove the row")
         return int(plain(cell))

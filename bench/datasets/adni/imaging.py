@@ -5,6 +5,7 @@ import pandas as pd
 
 from bench.datasets.adni.codes import SCAN, found_in
 from bench.datasets.adni.columns import MRI, read_measure
+from bench.datasets.join import WINDOW_DAYS, past_a_diagnosis
 from bench.datasets.notes import Notes
 from bench.datasets.tables.table import TextTable, plain
 
@@ -28,7 +29,6 @@ COLUMNS = (
 )
 FDG_REGIONS = ("MetaROI", "Top50PonsVermis")
 _VISIT = ("patient", "visit", "scheduled", "rank", "date", "source_row")
-_DAYS_TO_A_VISIT = 90
 
 
 def read_freesurfer(table: TextTable, name: str, notes: Notes) -> pd.DataFrame:
@@ -81,11 +81,11 @@ def match_by_date(scans: pd.DataFrame, seen: pd.DataFrame, notes: Notes) -> pd.D
         on="date",
         by="patient",
         direction="nearest",
-        tolerance=pd.Timedelta(days=_DAYS_TO_A_VISIT),
+        tolerance=pd.Timedelta(days=WINDOW_DAYS),
     ).dropna(subset="visit")
     notes.tally("Rows of imaging tables matched to a visit by date", len(moved))
     notes.tally(
-        f"Rows of imaging tables with no visit within {_DAYS_TO_A_VISIT} days, left out",
+        f"Rows of imaging tables with no visit within {WINDOW_DAYS} days, left out",
         loose.sum() - len(moved),
     )
     # A scan's date must not become that of the clinical visit.
@@ -95,11 +95,10 @@ def match_by_date(scans: pd.DataFrame, seen: pd.DataFrame, notes: Notes) -> pd.D
 def _overtaken(scans: pd.DataFrame, seen: pd.DataFrame) -> np.ndarray:
     """Mask scans taken on or after a later visit's diagnosis, which would leak it."""
     held = seen.groupby(["patient", "visit"])["date"].max().rename("held")
-    pairs = scans[["patient", "visit", "scheduled", "date"]].join(held, on=["patient", "visit"])
-    diagnosed = seen.dropna(subset="diagnosis")[["patient", "scheduled", "date"]]
-    pairs = pairs.reset_index(names="scan").merge(diagnosed, on="patient", suffixes=("", "_dx"))
-    later = (pairs["scheduled_dx"] > pairs["scheduled"]) | (pairs["date_dx"] > pairs["held"])
-    return scans.index.isin(pairs["scan"][later & (pairs["date_dx"] <= pairs["date"])])
+    matches = scans.join(held, on=["patient", "visit"]).rename(columns={"date": "taken"})
+    return past_a_diagnosis(
+        matches, seen.dropna(subset="diagnosis").rename(columns={"date": "held"})
+    )
 
 
 def best_mri(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:

@@ -36,4 +36,5 @@ def read_merged(table: TextTable, path: Path, need_diagnoses: bool) -> Dataset:
     rows = pd.concat([read_patients(table), read_codes(table, "EXAMDATE", notes)], axis=1)
     rows = rows.assign(diagnosis=read_stage(table, "DX"), months=12 * table.numbers("Years_bl"))
     visits = one_table_timeline(rows.assign(**inputs), notes)
-    return assemble(visits, LAYOUT, source_of("ADNIMERGE", "adni", table), path, notes)
+    source = source_of("ADNIMERGE", "adni", table)
+    return assemble(visits, LAYOUT, source, path, notes, table.other_than(COLUMNS))

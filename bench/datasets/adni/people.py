@@ -42,7 +42,10 @@ def _demographics(table: TextTable, notes: Notes) -> pd.DataFrame:
     later = ~(codes["code"].isin(SCREENING_CODES) | codes["translated"].isin(SCREENING_CODES))
     rows = read_patients(table).assign(asked=codes["date"], later=later, **values)
     rows = rows.dropna(subset=list(values), how="all").sort_values(["later", "asked", *values])
-    return rows.drop_duplicates("patient").set_index("patient")[["asked", *values]]
+    first = ~rows.duplicated("patient")
+    since = rows["asked"] - rows["patient"].map(rows[first].set_index("patient")["asked"])
+    # Answers given at baseline fill the blanks of those given at screening.
+    return rows[first | since.dt.days.between(0, 90)].groupby("patient")[["asked", *values]].first()
 
 
 def _apoe(table: TextTable, notes: Notes) -> pd.Series:

@@ -49,7 +49,8 @@ def read_raw(folder: Path, files: dict[str, list[Path]], need_diagnoses: bool) -
         untested = visits.groupby("patient")[name].count() == 0
         notes.tally(f"Patients with no {name} at any visit", untested.sum())
     source = source_of("ADNI raw tables", "adni", *tables.values())
-    return assemble(visits, LAYOUT, source, folder, notes)
+    ignored = [name for table in tables.values() for name in table.other_than(_COLUMNS)]
+    return assemble(visits, LAYOUT, source, folder, notes, ignored)
 
 
 def _rows(table: TextTable, name: str, notes: Notes) -> pd.DataFrame:
@@ -85,4 +86,4 @@ def _clinical_rows(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     notes.tally("Repeated rows with an earlier update_stamp, left out", stale.sum())
     rows = rows.drop(index=stale.index[stale]).sort_values("date")
     rows = rows[[*_KEYS, "scheduled", "date", "source_row", "diagnosis", *SCALES]]
-    return merge_repeats(rows, _KEYS, notes, ["date"]).sort_values("table", kind="stable")
+    return merge_repeats(rows, _KEYS, notes, {"date": "first"}).sort_values("table", kind="stable")

@@ -3,28 +3,39 @@
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+import pandas as pd
+from pydantic import Field, field_validator, model_validator
 
 from bench.datasets.assemble import MARKER, RESERVED
+from bench.datasets.join import WINDOW_DAYS
 from bench.datasets.limits import MAX_INPUT_COLUMNS
 from bench.datasets.tables.sheets import key
 from bench.datasets.tables.table import plain
 from protocols.protocol import Strict, read_toml
 
+Rule = Literal["mean", "median", "min", "max", "first", "last"]
+Codes = tuple[float | str, ...]
+
 
 class Time(Strict):
-    """`format` is a strptime pattern, for dates whose order of day and month is not evident."""
+    """`format` is a strptime pattern, for dates whose order of day and month is not evident.
+
+    `codes` gives the time of each word in the column, such as a visit's name.
+    """
 
     column: str
-    unit: Literal["days", "months", "years", "date"]
+    unit: Literal["days", "weeks", "months", "years", "date"]
     format: str | None = None
+    codes: dict[str, float] = {}
 
     @model_validator(mode="after")
     def _format_is_for_dates(self) -> Self:
         if self.format and self.unit != "date":
             raise ValueError("format goes with unit = 'date'")
+        if self.codes and self.unit == "date":
+            raise ValueError("codes go with days, weeks, months or years")
         fields = Counter(re.findall("%(.?)", self.format or "%Y%m"))
         if len(fields) < 2 or max(fields.values()) > 1 or not fields.keys() <= {*"dmYybBHMSf"}:
             raise ValueError("format must be a pattern such as %d/%m/%Y")
@@ -51,19 +62,55 @@ class Paths(Strict):
     paths: str
 
 
+class Schedule(Strict):
+    """`codes` maps the column's words to planned months; an empty month is off the schedule."""
+
+    column: str
+    codes: dict[str, float | Literal[""]] = {}
+
+
+class Keys(Strict):
+    """The columns that say whose record a row is, and from when."""
+
+    patient: str | None = None
+    time: Time | None = None
+    visit: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in (self.patient, self.time and self.time.column, self.visit) if name]
+
+
+class Join(Keys):
+    """Another table, which gives `columns`. With no `time` or `visit` it has a row a patient."""
+
+    table: str
+    columns: tuple[str, ...] = Field(min_length=1)
+    window_days: float = Field(default=WINDOW_DAYS, ge=0)
+
+
 class Description(Strict):
     table: str
     name: str = "Own table"
     patient: str = Field(min_length=1)
     time: Time
-    scheduled: str | None = None
+    visit: str | None = None
+    scheduled: Schedule | None = None
     diagnosis: Diagnosis
     scales: tuple[str, ...] = ()
     static: tuple[str, ...] = ()
     mri: tuple[str, ...] | Paths = ()
     pet: tuple[str, ...] | Paths = ()
     categorical: tuple[str, ...] = ()
-    missing: dict[str, tuple[float, ...]] = {}
+    missing: dict[str, Codes] | Codes = {}
+    not_missing: dict[str, tuple[float, ...]] = {}
+    combine: dict[str, Rule] | Rule = {}
+    join: tuple[Join, ...] = ()
+
+    @field_validator("scheduled", mode="before")
+    @classmethod
+    def _column_alone(cls, value: Any) -> Any:
+        return {"column": value} if isinstance(value, str) else value
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -83,14 +130,51 @@ class Description(Strict):
         return (*self.scales, *self.static, *self.measures("mri"), *self.measures("pet"))
 
     @property
-    def required(self) -> tuple[str, ...]:
-        """Every column that is read, but the diagnosis."""
-        scheduled = [self.scheduled] if self.scheduled else []
-        return (self.patient, self.time.column, *scheduled, *self.inputs, *self.paths.values())
+    def fields(self) -> dict[str, str]:
+        """The table's column for each value of a visit."""
+        return {"diagnosis": self.diagnosis.column, **{n: n for n in self.inputs}, **self.paths}
+
+    @property
+    def keys(self) -> Keys:
+        """Those of the visit table. Its visit codes are under the joins' name by default."""
+        visit = self.visit or next((join.visit for join in self.join if join.visit), None)
+        return Keys(patient=self.patient, time=self.time, visit=visit)
+
+    @property
+    def own_columns(self) -> list[str]:
+        """The fields' columns that no join gives."""
+        joined = {column for join in self.join for column in join.columns}
+        return [column for column in self.fields.values() if column not in joined]
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (*self.required, self.diagnosis.column, MARKER)
+        """Every column that is read from the visit table."""
+        scheduled = [self.scheduled.column] if self.scheduled else []
+        return (*self.keys.names, *scheduled, *self.own_columns, MARKER)
+
+    @property
+    def missing_codes(self) -> dict[str, Codes]:
+        if isinstance(self.missing, dict):
+            return self.missing
+        return dict.fromkeys(self.fields.values(), self.missing) if self.missing else {}
+
+    def unconfirmed(self, column: str, codes: list[float]) -> list[float]:
+        """Those of these suspected missing codes that are not declared to be real values."""
+        if self.missing_codes.get(column) == ():
+            return []
+        return [code for code in codes if code not in self.not_missing.get(column, ())]
+
+    def combining(self, rows: pd.DataFrame) -> dict[str, str]:
+        """The rule for each field of `rows` that has one. Only numbers can be averaged."""
+        rules = {}
+        for name, column in self.fields.items():
+            rule = self.combine.get(column) if isinstance(self.combine, dict) else self.combine
+            if rule and name in rows:
+                ordered = pd.api.types.is_numeric_dtype(rows[name])
+                usable = ordered and (name != "diagnosis" or rule in ("min", "max"))
+                if usable or rule in ("first", "last"):
+                    rules[name] = str(rule)
+        return rules
 
     @model_validator(mode="after")
     def _has_usable_inputs(self) -> Self:
@@ -99,6 +183,10 @@ class Description(Strict):
         if len(self.inputs) > MAX_INPUT_COLUMNS:
             raise ValueError(f"at most {MAX_INPUT_COLUMNS:,} columns can be inputs")
         labels = {key(self.diagnosis.column), key(self.patient)}
+        read = {*self.fields.values()}
+        times = {keys.time.column for keys in (self.keys, *self.join) if keys.time}
+        joined = Counter(column for join in self.join for column in join.columns)
+        combined = {*self.combine} if isinstance(self.combine, dict) else set()
         faults = {
             "cannot be an input: it is the diagnosis or id": [
                 n for n in self.inputs if key(n) in labels
@@ -106,7 +194,16 @@ class Description(Strict):
             "is named twice": [name for name, n in Counter(self.inputs).items() if n > 1],
             "is a reserved name; rename the column": {*self.inputs} & {*RESERVED},
             "is in categorical but not in static": {*self.categorical} - {*self.static},
-            "is in missing but is no input": {*self.missing} - {*self.inputs, self.time.column},
+            "is in missing but is not an input": {*self.missing_codes} - read - times,
+            "is in not_missing but is not an input": {*self.not_missing} - read - times,
+            "is in combine but is not an input": combined - read,
+            "is in a join's columns but is not an input or the diagnosis": joined.keys() - read,
+            "is in the columns of two joins": [name for name, n in joined.items() if n > 1],
+            "must be a date in both tables of a join, or in neither": [
+                join.time.column
+                for join in self.join
+                if join.time and (join.time.unit == "date") != (self.time.unit == "date")
+            ],
         }
         for fault, names in faults.items():
             if names:

@@ -1,151 +1,155 @@
-"""The reader of any table with one row a visit, given its description."""
+"""From a description and its tables to a dataset."""
 
-import re
-import unicodedata
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from bench.datasets.assemble import DAYS_PER_MONTH, Layout, assemble, merge_repeats, source_of
+from bench.datasets.assemble import Layout, assemble, merge_repeats, source_of
 from bench.datasets.dataset import Dataset
-from bench.datasets.generic.description import Description
+from bench.datasets.generic.description import Description, Join, Keys
+from bench.datasets.generic.records import read_records, same_person
+from bench.datasets.generic.sources import DescribedTables, load_described
+from bench.datasets.generic.times import check_schedule, read_schedule
+from bench.datasets.join import CODE, join_records
 from bench.datasets.notes import Notes
-from bench.datasets.tables.load import load_table
-from bench.datasets.tables.table import TextTable, plain
-from protocols.errors import InputError
+from bench.datasets.tables.table import TextTable
+from protocols.errors import InputError, some_of
 
-_MONTHS_IN = {"days": 1 / DAYS_PER_MONTH, "months": 1, "years": 12}
-_LIKELY_CODES = (-1, -4, -9, -99, -999, 99, 999, 9999)
-
-
-def read_cohort_toml(path: Path, need_diagnoses: bool) -> Dataset:
-    description = Description.load(path)
-    table = load_table(path.parent / description.table, description.columns)
-    diagnoses = read_diagnoses(table, description, need_diagnoses)
-    return read_described(table, description, diagnoses, "table", path)
-
-
-def read_diagnoses(table: TextTable, description: Description, needed: bool) -> pd.Series:
-    rule = description.diagnosis
-    if needed:
-        table.require(rule.column)
-    positions = {name: i for i, name in enumerate(rule.classes)}
-    codes = {word: positions.get(name, np.nan) for word, name in rule.codes.items()}
-    return table.words(rule.column, positions | codes, float)
+_COMBINE = ' If both are right, say how to combine them in a cohort.toml: combine = "mean".'
 
 
 def read_described(
-    table: TextTable, description: Description, diagnoses: pd.Series, kind: str, path: Path
+    description: Description, path: Path, need_diagnoses: bool, frame: pd.DataFrame | None = None
 ) -> Dataset:
-    table.require(*description.required)
-    notes = Notes()
-    months, dates = _times(table, description, notes)
-    values = {
-        "diagnosis": diagnoses,
-        **{name: _input(table, description, name, notes) for name in description.inputs},
-        **{name: table.text(column) for name, column in description.paths.items()},
-    }
-    visits = pd.DataFrame(values)
-    measured = visits.drop(columns=list(description.static)).notna().any(axis=1)
-    patients = _patients(table, description.patient)
-    for name, cells in ((description.patient, patients), (description.time.column, months)):
-        table.refuse(measured & cells.isna(), name, "but every visit needs one. Fill it in")
-    column = description.scheduled
-    scheduled = table.convert(column, _scheduled_month, float) if column else np.nan
-    visits = visits.assign(patient=patients, months=months, date=dates, scheduled=scheduled)
-    visits = visits.assign(source_row=table.cells.index).dropna(subset=["patient", "months"])
-    notes.tally("Rows with no data and no patient or time, left out", len(table) - len(visits))
-    visits = merge_repeats(visits, ["patient", "months"], notes)
-    _check_schedule(visits, description)
+    """Read the cohort that the file `path` describes. A `frame` stands in for its `table`."""
+    notes, tables = Notes(), load_described(description, path.parent, frame)
+    visits = read_visits(tables, description, need_diagnoses, notes)
+    inputs = {name: column for name, column in description.fields.items() if name != "diagnosis"}
+    blank = [column for name, column in inputs.items() if visits[name].isna().all()]
+    # New patients may all lack an input, but a model cannot be trained on one that is blank.
+    if blank and need_diagnoses and len(visits):
+        raise InputError(
+            f"{path}: {some_of(blank)} is blank throughout. Check the column, its missing codes "
+            "and any join, or remove it from the description." + "".join(f" {n}." for n in notes)
+        )
+    return to_dataset(visits, tables, description, "table", path, notes)
+
+
+def read_visits(
+    tables: DescribedTables, description: Description, need_diagnoses: bool, notes: Notes
+) -> pd.DataFrame:
+    """One row a visit, in time order, with every field of the description."""
+    elsewhere = {column for join, _ in tables.joined for column in join.columns}
+    own = {name: column for name, column in description.fields.items() if column not in elsewhere}
+    visits = _own_visits(tables.visits, own, description, need_diagnoses, notes)
+    # The diagnoses come first, since no other value may move back past one.
+    for labels in (True, False):
+        for join, table in tables.joined:
+            given = {name: c for name, c in description.fields.items() if c in join.columns}
+            if fields := {name: c for name, c in given.items() if (name == "diagnosis") == labels}:
+                if need_diagnoses or not labels:
+                    table.require(*fields.values())
+                visits = visits.join(_joined(visits, table, join, fields, description, notes))
+    return visits
+
+
+def to_dataset(
+    visits: pd.DataFrame,
+    tables: DescribedTables,
+    description: Description,
+    kind: str,
+    path: Path,
+    notes: Notes,
+) -> Dataset:
     mri, pet = map(description.measures, ("mri", "pet"))
     layout = Layout(description.diagnosis.classes, description.scales, description.static, mri, pet)
-    return assemble(visits, layout, source_of(description.name, kind, table), path, notes)
+    source = source_of(description.name, kind, tables.visits, *(t for _, t in tables.joined))
+    return assemble(visits, layout, source, path, notes, tables.ignored)
 
 
-def _patients(table: TextTable, name: str) -> pd.Series:
-    def patient(cell: str) -> str:
-        if plain(cell) in ("total", "totals", "sum", "mean", "average"):
-            raise ValueError("which marks a summary, not a patient. Remove the row")
-        if not cell.isprintable():
-            raise ValueError("which holds an invisible character. Type the id again")
-        if re.fullmatch(r"\d[.,]\d+E\+\d+", cell):
-            raise ValueError("an id that a spreadsheet has rounded. Save the column as text")
-        return re.sub(r"^(\d+)[.,]0$", r"\1", unicodedata.normalize("NFC", cell))
+def _own_visits(
+    table: TextTable,
+    fields: Mapping[str, str],
+    description: Description,
+    need_diagnoses: bool,
+    notes: Notes,
+) -> pd.DataFrame:
+    keys, schedule = description.keys, description.scheduled
+    required = [column for name, column in fields.items() if need_diagnoses or name != "diagnosis"]
+    table.require(*keys.names, *required, *([schedule.column] if schedule else []))
+    rows = read_records(table, keys, fields, description, notes)
+    rows["scheduled"] = read_schedule(table, schedule) if schedule else np.nan
+    static = [name for name in fields if name in description.static]
+    measured = rows[[name for name in fields if name not in static]].notna().any(axis=1)
+    problem = "but every visit needs one. Fill it in or, if this is a total row, remove it"
+    for column, name in ((description.patient, "patient"), (description.time.column, "months")):
+        table.refuse(measured & rows[name].isna(), column, problem)
 
-    ids = table.convert(name, patient)
-    # One person under two ids would be trained on and tested on.
-    distinct = ids.dropna().drop_duplicates()
-    alike = distinct.map(lambda text: text.casefold().removesuffix(".").lstrip("0"))
-    for twin in alike[alike.duplicated()].head(1):
-        first, second = distinct[alike == twin].iloc[:2]
-        table.refuse(ids == second, name, f"and elsewhere {first!r}. Give each person one spelling")
-    return ids
+    dated = rows["patient"].notna() & rows["months"].notna()
+    # An undated row is an enrolment record, unless its code says that it is a later visit's.
+    enrolment = rows[~dated & ~(rows["scheduled"] > 0)].dropna(subset="patient")
+    enrolment = enrolment[enrolment[static].notna().any(axis=1)]
+    notes.tally("Undated rows, read for their static values", len(enrolment))
+    notes.tally("Other rows without a patient or time, left out", (~dated).sum() - len(enrolment))
+    rules = description.combining(rows) | {CODE: "first"}
+    visits = merge_repeats(rows[dated], ["patient", "months"], notes, rules, _COMBINE)
+    visits = visits.sort_values(["patient", "months"], ignore_index=True)
+    if schedule:
+        check_schedule(visits, description, schedule.column)
+    if len(enrolment):
+        first = visits.drop_duplicates("patient").set_index("patient")[static]
+        known = first.reindex(enrolment["patient"]).notna().to_numpy()
+        enrolment = enrolment[["patient", "source_row"]].join(enrolment[static].mask(known))
+        enrolment = merge_repeats(enrolment, ["patient"], Notes(), rules, _COMBINE)
+        visits = visits.fillna(_once_a_patient(visits, enrolment, static, "first"))
+    return visits
 
 
-def _times(table: TextTable, description: Description, notes: Notes) -> tuple[pd.Series, pd.Series]:
-    time = description.time
-    if time.unit == "date":
-        dates = table.dates(time.column, time.format)
-        return (dates - dates.min()).dt.days / DAYS_PER_MONTH, dates
-    months = _numbers(table, description, time.column, notes) * _MONTHS_IN[time.unit]
-    return months, pd.Series(pd.NaT, months.index, "datetime64[s]")
+def _joined(
+    visits: pd.DataFrame,
+    table: TextTable,
+    join: Join,
+    fields: Mapping[str, str],
+    description: Description,
+    notes: Notes,
+) -> pd.DataFrame:
+    """The `fields` of a joined table, for each visit."""
+    keys = Keys(patient=join.patient or description.patient, time=join.time, visit=join.visit)
+    records, names = read_records(table, keys, fields, description, notes), list(fields)
+    filled = records[names].notna().any(axis=1)
+    problem = "but every record needs one. Fill it in or, if this is a total row, remove it"
+    table.refuse(filled & records["patient"].isna(), keys.patient or "", problem)
+    records = records[filled].assign(patient=lambda rows: rows["patient"].map(same_person))
+    visits = visits.assign(patient=visits["patient"].map(same_person))
+    identity = [*records.filter(["patient", "months", CODE])]
+    # Records without a time or code match no visit, so it does not matter whether they agree.
+    unplaced = records[identity[1:]].isna().all(axis=1) & (len(identity) > 1)
+    merged = merge_repeats(
+        records[~unplaced], identity, notes, description.combining(records), _COMBINE
+    )
+    if join.time or join.visit:
+        records = pd.concat([merged, records[unplaced]])
+        return join_records(visits, records, names, notes, join.window_days)
 
-
-def _numbers(table: TextTable, description: Description, name: str, notes: Notes) -> pd.Series:
-    values = table.numbers(name)
-    coded = values.isin(description.missing.get(name, ()))
-    notes.tally(f"Missing codes in {name}, read as blank", coded.sum())
-    if name not in description.missing:
-        problem = (
-            "which looks like a missing code. Blank it, or list it under missing in a cohort.toml, "
-            f'where missing = {{ "{name}" = [] }} says that it is a value'
+    absent = ~visits["patient"].drop_duplicates().isin(merged["patient"])
+    notes.tally(f"Patients without a record of {some_of(list(fields.values()), 3)}", absent.sum())
+    static = [name for name in names if name in description.static]
+    changing = [name for name in names if name not in static]
+    # The last visit is the only one that an undated diagnosis or score cannot be later than.
+    if changing and visits["patient"].duplicated().any():
+        notes.say(
+            f"{some_of([fields[n] for n in changing])}: undated, so read as of the last visit"
         )
-        table.refuse(_looks_coded(values), name, problem)
-    return values.mask(coded)
+    at_first = _once_a_patient(visits, merged, static, "first")
+    return at_first.join(_once_a_patient(visits, merged, changing, "last"))
 
 
-def _looks_coded(values: pd.Series) -> pd.Series:
-    """Usual codes that stand apart: the only negative numbers, or over twice all others."""
-    likely = values.isin(_LIKELY_CODES)
-    others = values[~likely]
-    return likely & (((values < 0) & (others.min() >= 0)) | (values > 2 * others.abs().max()))
-
-
-def _input(table: TextTable, description: Description, name: str, notes: Notes) -> pd.Series:
-    if name not in description.static:
-        return _numbers(table, description, name, notes)
-    words = table.convert(name, plain)
-    if name not in description.categorical:
-        # So that one cell of `>89` or `72 years` cannot turn age into categories.
-        numeric = [word for word in words.dropna().unique() if re.match(r"[\W_]*\d", word)]
-        if numeric or words.isna().all():
-            table.numbers(name, ". If it holds categories, list it in categorical")
-            return _numbers(table, description, name, notes)
-    return words.mask(words.isin([f"{code:g}" for code in description.missing.get(name, ())]))
-
-
-def _scheduled_month(cell: str) -> float:
-    if plain(cell) in ("bl", "baseline"):
-        return 0
-    if month := re.fullmatch(r"(?:ses-)?m?(\d+(?:\.\d+)?)", plain(cell)):
-        return float(month[1])
-    raise ValueError("which names no month. Use bl, m06, m12 ..., a number, or a blank cell")
-
-
-def _check_schedule(visits: pd.DataFrame, description: Description) -> None:
-    coded = visits.dropna(subset="scheduled").sort_values(["patient", "months"])
-    steps = coded.groupby("patient")[["months", "scheduled"]].diff()
-    if (backwards := steps["scheduled"] <= 0).any():
-        raise InputError(
-            f"{coded['source_row'][backwards].iloc[0]}: {description.scheduled} is no later than "
-            f"at the patient's previous visit by {description.time.column}. Correct one of them."
-        )
-    # Visit numbers or weeks would silently move a protocol's landmark and horizon.
-    pace = (steps["months"] / steps["scheduled"]).dropna()
-    if len(pace) and not 1 / 3 < pace.median() < 3:
-        raise InputError(
-            f"{description.table}: a step of 1 in {description.scheduled} takes about "
-            f"{pace.median():.2g} months by {description.time.column}. Give scheduled a column of "
-            "planned months or remove it, and check time.unit."
-        )
+def _once_a_patient(
+    visits: pd.DataFrame, people: pd.DataFrame, names: list[str], visit: str
+) -> pd.DataFrame:
+    """The people's values at each one's "first" or "last" visit, and blanks at the others."""
+    chosen = visits["patient"].drop_duplicates(keep=visit)
+    values = people.set_index("patient")[names].reindex(chosen)
+    return values.set_axis(chosen.index).reindex(visits.index)

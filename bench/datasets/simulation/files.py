@@ -1,6 +1,7 @@
 """Write a simulation as a download, and read it back."""
 
 from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,6 +9,7 @@ from bench.datasets.dataset import Dataset
 from bench.datasets.read import read_dataset
 from bench.datasets.simulation.cohort import Simulation
 from bench.datasets.simulation.forms import as_adnimerge, as_bids, as_raw_tables
+from protocols.atomic import replace_unless_edited, scratch_beside, written_files
 from protocols.errors import InputError
 
 # Each form's files, and what --data takes.
@@ -18,23 +20,46 @@ FORMS = {
 }
 
 
-def write_simulation(simulation: Simulation, folder: Path, form: str = "adnimerge") -> Path:
-    """Returns what `--data` takes. A target that holds other data is refused."""
+def write_simulation(
+    simulation: Simulation, folder: Path, form: str = "adnimerge", keep_earlier: bool = False
+) -> Path:
+    """Write one form of a simulation into `folder`, and return what `--data` takes.
+
+    It replaces an unchanged earlier simulation, unless `keep_earlier`. Other data is kept whole,
+    and the new file or folder goes beside it as NAME.new, so that two cohorts are never mixed.
+    """
+    check_form(form)
+    write, name = FORMS[form]
+    files = {part: text.encode() for part, text in write(simulation).items()}
+    stem, dot, suffix = name.partition(".")
+    marks = chain(["", ".new"], (f".new{number}" for number in count(2)))
+    targets = (folder / f"{stem}{mark}{dot}{suffix}" for mark in marks)
+    try:
+        ours = {
+            folder / n for n, same in written_files(folder).items() if same and not keep_earlier
+        }
+        target = next(target for target in targets if _is_free(target, files, ours))
+        with scratch_beside(target) as drafts:
+            for part, content in files.items():
+                (drafts / target.name / part).parent.mkdir(parents=True, exist_ok=True)
+                (drafts / target.name / part).write_bytes(content)
+            replace_unless_edited(drafts, folder)
+        for stale in {*target.rglob("*")} & ours - {target / part for part in files}:
+            stale.unlink()
+    except OSError as error:
+        raise InputError(f"Cannot write {folder / name}: {error.strerror}. Check --out.") from None
+    return target
+
+
+def check_form(form: str) -> None:
     if form not in FORMS:
         raise InputError(f"Unknown --form {form!r}. Choose one of {', '.join(FORMS)}.")
-    write, name = FORMS[form]
-    target = folder / name
-    files = {target / part: text.encode() for part, text in write(simulation).items()}
-    try:
-        for path in filter(Path.is_file, [target, *target.rglob("*")]):
-            if path not in files or path.read_bytes() != files[path]:
-                raise InputError(f"{path} holds other data. Choose a new folder for --out.")
-        for path, content in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror}. Check --out.") from None
-    return target
+
+
+def _is_free(target: Path, files: dict[str, bytes], ours: set[Path]) -> bool:
+    new = {target / part: content for part, content in files.items()}
+    there = filter(Path.is_file, [target, *target.rglob("*")])
+    return all(path in ours or path.read_bytes() == new.get(path) for path in there)
 
 
 def simulated_dataset(simulation: Simulation) -> Dataset:

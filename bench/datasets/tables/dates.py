@@ -35,6 +35,9 @@ def parse_dates(cells: pd.Series, spelling: str | None = None) -> pd.Series:
     readings.sort(key=lambda reading: reading.isna().sum())
     best, *others = readings
     advice = "Write all dates as 2012-03-31"
+    if best.isna().all() and texts.str.fullmatch(r"\d{5}(?: \d+)?").any():
+        problem = "a serial number from a spreadsheet. Format the column as dates, and save again"
+        raise DateError(cells.isin(best.index), problem)
     if best.isna().any():
         problem = f"which is not a date in the format {spelling or 'of the others'}. {advice}"
         raise DateError(cells.isin(best.index[best.isna()]), problem)

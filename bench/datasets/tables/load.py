@@ -1,6 +1,7 @@
-"""Find a table's header, and keep the columns that are asked for."""
+"""The one path from a file or a DataFrame to a table: find the header, keep the wanted columns."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from statistics import mode
@@ -8,28 +9,25 @@ from statistics import mode
 import pandas as pd
 
 from bench.datasets.limits import MAX_ROWS
-from bench.datasets.tables.sheets import (
-    HEADER_ROWS,
-    Row,
-    SheetRows,
-    key,
-    read_sheets,
-    too_many_rows,
-)
-from bench.datasets.tables.table import TextTable
+from bench.datasets.tables.frames import ROW_NAMES
+from bench.datasets.tables.sheets import HEADER_ROWS, Row, SheetRows, key, read_sheets
+from bench.datasets.tables.table import TOTAL, TOTAL_ROW, TextTable, is_blank, plain
 from protocols.errors import InputError
+
+# Or a date, or a limit.
+_NUMBER = re.compile(r"\W*\d[\d\WTEe]*")
 
 
 class NoHeaderError(InputError):
     """The file names none of the columns that were asked for."""
 
 
-def load_table(path: Path, columns: Iterable[str]) -> TextTable:
+def load_table(source: Path | pd.DataFrame, columns: Iterable[str]) -> TextTable:
     """Read these columns. The header is the row, in any sheet, that names the most of them."""
     names = list(columns)
     wanted = frozenset(map(key, names))
     found: dict[int, list[TextTable]] = {}
-    for sheet in read_sheets(path, wanted):
+    for sheet in read_sheets(source, wanted):
         rows = enumerate(sheet.rows, sheet.first_row)
         head = list(islice(rows, HEADER_ROWS))
         matches = [len(wanted & {*map(key, row)}) for _, row in head]
@@ -38,8 +36,8 @@ def load_table(path: Path, columns: Iterable[str]) -> TextTable:
             found.setdefault(best, []).append(_collect(sheet, header, chain(below, rows), wanted))
     if not found:
         raise NoHeaderError(
-            f"{path} has no header with columns such as {', '.join(names[:4])} in its first "
-            f"{HEADER_ROWS} rows. If it has, save it again as CSV UTF-8."
+            f"{source if isinstance(source, Path) else 'The DataFrame'} has no header with columns "
+            f"such as {', '.join(names[:4])} in its first {HEADER_ROWS} rows. Check their names."
         )
     table, *rivals = found[max(found)]
     if rivals:
@@ -48,28 +46,75 @@ def load_table(path: Path, columns: Iterable[str]) -> TextTable:
 
 
 def _collect(
-    sheet: SheetRows, header: Row, rows: Iterable[tuple[int, Row]], wanted: frozenset[str]
+    sheet: SheetRows, header: Row, below: Iterable[tuple[int, Row]], wanted: frozenset[str]
 ) -> TextTable:
+    rows = ((n, row) for n, row in below if row != header and any(map(str.strip, row)))
+    head = list(islice(rows, HEADER_ROWS))
     names = [name.strip() for name in header]
+    # R's write.table gives the column of row names no cell in the header.
+    if all(len(row) == len(names) + 1 for _, row in head) and any(r[-1].strip() for _, r in head):
+        names.insert(0, "")
+    if not names[0] and key(ROW_NAMES) in wanted:
+        names[0] = ROW_NAMES
     positions = [i for i, name in enumerate(names) if key(name) in wanted]
-    named = max(i for i, name in enumerate(names) if name) + 1
-    kept: dict[str, Row] = {}
-    widths = {}
+    checked = _checked(sheet.name, names, chain(head, rows))
+    kept = {place: [row[i] for i in positions] for place, row in checked}
+    described = _description_rows([*islice(kept.values(), HEADER_ROWS)])
+    places, values = [*kept][described:], [*kept.values()][described:]
+    columns = pd.Index([names[i] for i in positions], object)
+    cells = pd.DataFrame(values, pd.Index(places, object), columns, object)
+    return TextTable(sheet.name, sheet.header or names, cells, sheet.semicolons, described)
+
+
+def _checked(name: str, header: Row, rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[str, Row]]:
+    """Each row with its place, unless it is ragged, a closing total, or past the limit."""
+    named = max(i for i, column in enumerate(header) if column) + 1
+    widths: dict[str, int] = {}
+    last: list[Row] = []
     for number, row in rows:
-        if row == header or not any(map(str.strip, row)):
-            continue
-        place = f"{sheet.name}, row {number}"
+        place = f"{name}, row {number}"
         if len(row) < named or any(map(str.strip, row[len(header) :])):
+            _refuse_total(place, row)
             raise _ragged(place, len(row), len(header))
-        if len(kept) == MAX_ROWS:
-            raise too_many_rows(sheet.name)
-        kept[place], widths[place] = [row[i] for i in positions], len(row)
+        if len(widths) == MAX_ROWS:
+            raise InputError(f"{name} has more than {MAX_ROWS:,} rows, the limit.")
+        widths[place], last = len(row), [*last[-1:], row]
+        yield place, row
+    if len(last) == 2 and _first_cell(last[0]) != _first_cell(last[1]):
+        _refuse_total(place, last[1])
     # A stray separator shifts a row's cells, even where it only pushes a blank past the end.
     usual = mode(widths.values() or [0])
     if odd := next((place for place, width in widths.items() if width != usual), None):
         raise _ragged(odd, widths[odd], usual)
-    cells = pd.DataFrame([*kept.values()], [*kept], [names[i] for i in positions], object)
-    return TextTable(sheet.name, names, cells, sheet.semicolons)
+
+
+def _description_rows(rows: list[Row]) -> int:
+    """How many rows under the header give the columns' labels or units. Qualtrics writes two.
+
+    Such a row holds no number, has words above columns of numbers, and no word that recurs.
+    """
+    count = 0
+    for row, below in ((rows[i], rows[i + 1 :]) for i in range(min(2, len(rows) - 1))):
+        above_numbers = 0
+        for cell, column in zip(row, zip(*below, strict=True), strict=True):
+            if is_blank(cell):
+                continue
+            if _NUMBER.fullmatch(cell) or cell in column:
+                return count
+            above_numbers += sum(map(bool, map(_NUMBER.fullmatch, column))) >= len(column) / 2
+        if above_numbers < 2:
+            break
+        count += 1
+    return count
+
+
+def _first_cell(row: Row) -> str:
+    return plain(next(filter(str.strip, row)))
+
+
+def _refuse_total(place: str, row: Row) -> None:
+    if TOTAL.fullmatch(_first_cell(row)):
+        raise InputError(f"{place} starts with {_first_cell(row)!r}, {TOTAL_ROW}.")
 
 
 def _ragged(place: str, width: int, expected: int) -> InputError:

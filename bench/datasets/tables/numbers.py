@@ -26,7 +26,7 @@ class NumberStyle:
 
     @classmethod
     def of(cls, cells: Iterable[str], semicolons: bool) -> Self:
-        text = "\n".join(map(str.strip, cells))
+        text = "\n".join(cell.strip().strip("<>=≤≥+ ") for cell in cells)
 
         def count(pattern: str) -> int:
             return len(re.findall(rf"^(?!{_EITHER}$)[+-]?{pattern}$", text, re.MULTILINE))

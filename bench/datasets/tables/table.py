@@ -2,21 +2,37 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from bench.datasets.notes import Notes
 from bench.datasets.tables.dates import DateError, parse_dates
+from bench.datasets.tables.frames import CodedCell
 from bench.datasets.tables.numbers import NumberStyle
 from bench.datasets.tables.sheets import key
-from protocols.errors import InputError
+from protocols.errors import InputError, some_of
 
-_BLANKS = {"", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null"}
+# `.R` and `._` are the special missing values of SAS and Stata.
+_BLANK = re.compile(
+    r"|\.[a-z_]?|na|#?n/a|<na>|nan|nat|null|#(?:null|div/0|value|ref|num)!", re.IGNORECASE
+)
+_MISSING_LABEL = re.compile(
+    r"(?:refus|declin|unknown|missing|do(?:n.?| no)t know|inapplicable|no (?:answer|response)"
+    r"|not (?:a(?:dministered|nswered|pplicable|sked|ssessed|vailable)|collected|done|known)).*"
+)
+_LIMIT = re.compile(r"(?:(?P<below><=?|≤)|>=?|≥)\s*(?P<after>.+)|(?P<before>.*\d)\s*\+")
+TOTAL = re.compile(r"(?:grand |sub ?)?(?:totals?|sum|mean|average|median)\W*(?:n ?= ?\d+\W*)?")
+TOTAL_ROW = "which marks a total row, a summary of the others. Remove the row"
+
+
+def is_blank(cell: str) -> bool:
+    return bool(_BLANK.fullmatch(cell.strip()))
 
 
 @lru_cache(2**14)
@@ -32,6 +48,8 @@ def plain(word: str) -> str:
 class TextTable:
     """`cells` holds the requested columns. Its index gives each row's place, for messages.
 
+    `description_rows` counts the rows of column descriptions that were skipped under the header.
+
     Every reading method returns one value a row, NaN or NaT where the cell is blank, and refuses
     a cell that it cannot read. A column that the table lacks is blank; `require` the others first.
     """
@@ -40,32 +58,48 @@ class TextTable:
     header: Sequence[str]
     cells: pd.DataFrame
     semicolons: bool = False
+    description_rows: int = 0
 
     def __len__(self) -> int:
         return len(self.cells)
 
     def has(self, name: str) -> bool:
-        return key(name) in self._keys
+        return key(name) in self._positions
+
+    def other_than(self, names: Iterable[str]) -> list[str]:
+        """The names in the header that are not among these."""
+        keys = {"", *map(key, names)}
+        return [name for name in self.header if key(name) not in keys]
+
+    def assign(self, /, **columns: np.ndarray) -> Self:
+        """The table with these columns added or replaced."""
+        others = self.cells.loc[:, ~self.cells.columns.isin(columns)]
+        new = pd.DataFrame(columns, self.cells.index, dtype=object)
+        return replace(self, cells=pd.concat([others, new], axis=1))
 
     def column(self, name: str) -> np.ndarray:
         """The raw cells. An exact match of the name takes precedence over other spellings."""
-        exact = self.cells.columns == name
-        alike = self.cells.loc[:, exact if exact.any() else self._keys == key(name)]
-        cells = alike.to_numpy(object)
-        if (cells != cells[:, :1]).any():
-            raise InputError(
-                f"{self.name} has two different columns for {name}: "
-                f"{' and '.join(map(repr, alike))}. Remove or rename one."
-            )
-        return cells[:, 0] if self.has(name) else np.full(len(self), "", object)
+        if not self.has(name):
+            return np.full(len(self), "", object)
+        alike, names = self._positions[key(name)], self.cells.columns
+        first, *others = [i for i in alike if names[i] == name] or alike
+        cells = self.cells.iloc[:, first].to_numpy(object)
+        for other in others:
+            if (self.cells.iloc[:, other].to_numpy(object) != cells).any():
+                raise InputError(
+                    f"{self.name} has two different columns for {name}: {names[first]!r} and "
+                    f"{names[other]!r}. Remove or rename one."
+                )
+        return cells
 
     def require(self, *names: str) -> None:
         if missing := [name for name in names if not self.has(name)]:
             close = get_close_matches(missing[0], [n for n in self.header if not self.has(n)], 1)
             hint = f" Is {missing[0]} its {close[0]!r}?" if close else ""
             raise InputError(
-                f"{self.name} has no column {', '.join(missing)}.{hint} Add or rename the column, "
-                "or name the columns that the table has in a cohort.toml."
+                f"{self.name} has no column {some_of(missing)}.{hint} Its columns are "
+                f"{some_of(self.other_than(()), 12)}. Add or rename the column, or name the "
+                "columns that the table has in a cohort.toml."
             )
 
     def first_of(self, *names: str) -> str:
@@ -82,15 +116,17 @@ class TextTable:
     def convert(
         self, name: str, parse: Callable[[str], Any], dtype: Any = object, hint: str = ""
     ) -> pd.Series:
-        """Parse each distinct cell once. `parse` raises ValueError to say what is wrong."""
-        codes, cells = pd.factorize(self.column(name))
+        """Parse each distinct cell once. `parse` raises ValueError to say what is wrong.
+
+        Of a code with a value label, the label is tried first.
+        """
+        column = self.column(name)
+        cells = {cell: code for code, cell in enumerate(dict.fromkeys(column))}
+        codes = np.fromiter(map(cells.get, column), int, len(column))
         values = np.full(len(cells), np.nan, dtype=dtype)
-        for code, cell in enumerate(map(str.strip, cells)):
+        for code, cell in enumerate(cells):
             try:
-                if "\ufffd" in cell or "\0" in cell:
-                    raise ValueError("which is not UTF-8 text. Save the file as CSV UTF-8")
-                if cell.casefold() not in _BLANKS:
-                    values[code] = parse(cell)
+                values[code] = _parse_cell(cell, parse)
             except ValueError as error:
                 self.refuse(codes == code, name, f"{error}{hint}")
         return pd.Series(values[codes], dtype=dtype)
@@ -98,8 +134,27 @@ class TextTable:
     def text(self, name: str) -> pd.Series:
         return self.convert(name, str)
 
-    def numbers(self, name: str, hint: str = "") -> pd.Series:
-        return self.convert(name, self.style.parse, float, hint)
+    def numbers(self, name: str) -> pd.Series:
+        return self.convert(name, self.style.parse, float)
+
+    def measurements(self, name: str, notes: Notes, hint: str = "") -> pd.Series:
+        """Numbers, with a censored value such as `>1700`, `<200` or `89+` read as its limit."""
+        limits: dict[str, tuple[float, bool]] = {}
+
+        def number(cell: str) -> float:
+            if not (parts := _LIMIT.fullmatch(cell)):
+                return self.style.parse(cell)
+            limit, below = self.style.parse(parts["after"] or parts["before"]), bool(parts["below"])
+            if (limit, not below) in limits.values():
+                raise ValueError("but other cells lie on the other side of that limit")
+            limits[cell] = limit, below
+            return limit
+
+        values = self.convert(name, number, float, hint)
+        if limits:
+            censored = self.text(name).isin(limits).sum()
+            notes.tally(f"Values of {name} beyond a limit, read as the limit", censored)
+        return values
 
     def dates(self, name: str, spelling: str | None = None) -> pd.Series:
         try:
@@ -112,15 +167,35 @@ class TextTable:
         self, name: str, meanings: Mapping[str, Any], dtype: Any = object, expected: str = ""
     ) -> pd.Series:
         """Look each cell up in `meanings`. `expected` replaces their list in a refusal."""
-        words, known = self.convert(name, plain), {plain(w): m for w, m in meanings.items()}
-        problem = f"which is unknown. Use {expected or ', '.join(meanings)} or a blank cell"
-        self.refuse(words.notna() & ~words.isin(known), name, problem)
-        return words.map(known).astype(dtype)
+        known = {plain(word): meaning for word, meaning in meanings.items()}
+
+        def meaning(cell: str) -> Any:
+            if plain(cell) not in known:
+                listed = expected or ", ".join(meanings)
+                raise ValueError(f"which is unknown. Use {listed} or a blank cell")
+            return known[plain(cell)]
+
+        return self.convert(name, meaning, dtype)
 
     @cached_property
     def style(self) -> NumberStyle:
         return NumberStyle.of(set(self.cells.to_numpy().flat), self.semicolons)
 
     @cached_property
-    def _keys(self) -> pd.Index:
-        return self.cells.columns.map(key)
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.cells.columns):
+            positions.setdefault(key(name), []).append(position)
+        return positions
+
+
+def _parse_cell(cell: str, parse: Callable[[str], Any]) -> Any:
+    if isinstance(cell, CodedCell) and not is_blank(cell.label):
+        try:
+            return parse(cell.label.strip())
+        except ValueError:
+            if _MISSING_LABEL.fullmatch(plain(cell.label)):
+                return np.nan
+    if "\ufffd" in cell or "\0" in cell:
+        raise ValueError("which holds a damaged character. Export the table again")
+    return np.nan if is_blank(cell) else parse(cell.strip())

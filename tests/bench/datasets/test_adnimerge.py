@@ -49,11 +49,12 @@ def test_in_old_releases_the_last_word_is_the_diagnosis(save):
     assert digest(save(table)) == digest(save())
 
 
-def test_static_values_never_come_from_a_later_visit(save):
+def test_a_later_visit_changes_no_static_value_and_fills_a_blank_only_from_then_on(save):
     table = frame(ADNIMERGE)
     table.loc[1:3, "PTMARRY"] = "Widowed"
-    table.loc[5, "APOE4"] = "2"
     assert digest(save(table)) == digest(save())
+    table.loc[5, "APOE4"] = "2"
+    assert visits(save(table), "4100")["APOE4"].fillna(-1).tolist() == [-1, 2]
 
 
 def test_either_id_column_will_do_and_years_can_stand_for_dates(save):

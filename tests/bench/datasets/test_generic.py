@@ -36,7 +36,6 @@ def test_only_the_named_columns_are_inputs(tmp_path):
 
 def test_later_visits_change_no_static_value_or_category(tmp_path):
     table = frame(VISITS)
-    table.loc[0, "age"] = None
     before = digest(described(tmp_path, table))
     table.loc[[1, 3], ["age", "sex"]] = ["99", "other"]
     assert digest(described(tmp_path, table[::-1])) == before
@@ -129,11 +128,11 @@ def test_a_table_without_diagnoses(tmp_path):
         ("P1,365", "0P1,365", ["row 3", "one spelling"]),
         ("P1,365", "P\u200b1,365", ["row 3", "invisible"]),
         ("P1,365", ",365", ["row 3", "id"]),
-        ("P1,365", "Total,365", ["row 3", "summary"]),
+        ("P1,365", "Total,365", ["row 3", "total row"]),
         ("P1,", "1.23E+11,", ["row 2", "rounded"]),
         ("365", "", ["row 3", "day"]),
         ("365", "36500", ["row 3", "100 years"]),
-        (",80,", ",>79,", ["row 4", "age", "categorical"]),
+        (",80,", ",80 years,", ["row 4", "age", "categorical"]),
         (",27,", ",27 of 30,", ["row 3", "mmse"]),
     ],
 )
@@ -146,8 +145,8 @@ def test_bad_rows(tmp_path, old, new, words):
     [
         ('"z"', '"Stage"', "cannot be an input"),
         ('"z"', '"age"', "twice"),
-        ("scales", "scale", "scale"),
-        ('"days"', '"weeks"', "time.unit"),
+        ("scales", "scale", "did you mean 'scales'?). The keys are table, name, patient"),
+        ('"days"', '"hours"', "time.unit"),
         ('"days"', '"date", format = "%Q"', "format"),
         ('"days"', '"date", format = "%d/%d/%Y"', "format"),
         ('"MCI"', '"cn"', "different"),

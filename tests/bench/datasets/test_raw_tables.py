@@ -223,6 +223,12 @@ def test_people_absent_from_a_table_are_kept_and_counted(save):
     assert visits(folder, "42").loc[0, ["AGE", "PTMARRY"]].fillna("").tolist() == [70.6, ""]
 
 
+def test_demographics_at_baseline_fill_the_blanks_of_screening(save):
+    ptdemog = TABLES["PTDEMOG"] + "ADNI4,10042,4_bl,bl,2023-09-20,02/1958,1,14,1,4|5,1\n"
+    first = visits(save(PTDEMOG=ptdemog), "10042").loc[0]
+    assert first[["PTEDUCAT", "PTMARRY"]].tolist() == [14, "Domestic partnership"]
+
+
 def test_the_registry_gives_dates_and_lists_visits_that_did_not_happen(save):
     registry = f"""{KEYS},EXAMDATE,RGCONDCT,VISTYPE
 ADNI1,42,bl,bl,2007-01-15,1,-4

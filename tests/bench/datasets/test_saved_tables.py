@@ -12,7 +12,17 @@ from hypothesis import strategies as st
 from bench.datasets.read import read_dataset
 from bench.datasets.tables import load, sheets
 from protocols.errors import InputError
-from tests.bench.datasets.made_up import ADNIMERGE, digest, frame, refused, write
+from tests.bench.datasets.made_up import (
+    ADNIMERGE,
+    COHORT_TOML,
+    VISITS,
+    described,
+    digest,
+    frame,
+    refused,
+    visits,
+    write,
+)
 
 TYPED = pd.read_csv(io.StringIO(ADNIMERGE), parse_dates=["EXAMDATE"])
 
@@ -93,14 +103,18 @@ def test_the_r_package(clean):
     assert digest(Path(__file__).with_name("made_up.rda")) == clean
 
 
-def test_bytes_that_are_not_utf8_matter_only_where_they_are_used(tmp_path, clean):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_the_encodings_that_excel_saves(tmp_path, encoding):
+    path = described(tmp_path, toml=COHORT_TOML.replace("DEM", "Démence").replace("sex", "état"))
+    text = VISITS.replace("DEM", "Démence").replace("sex", "état").replace("female", "Sœur")
+    (tmp_path / "visits.csv").write_bytes(text.replace(",", "\t").encode(encoding))
+    assert visits(path).loc[3, ["diagnosis", "état"]].tolist() == ["Démence", "sœur"]
+
+
+def test_an_unused_column_may_be_in_any_encoding(tmp_path, clean):
     path = tmp_path / "table.csv"
-    path.write_bytes(frame(ADNIMERGE).assign(remark="vu à Liège").to_csv().encode("cp1252"))
+    path.write_bytes(frame(ADNIMERGE).assign(remark="自宅、電話").to_csv().encode("shift_jis"))
     assert digest(path) == clean
-    path.write_bytes(ADNIMERGE.replace("Dementia", "Démence").encode("cp1252"))
-    refused(path, "row 4", "UTF-8")
-    path.write_bytes(ADNIMERGE.encode("utf-16"))
-    refused(path, "UTF-8")
 
 
 @pytest.mark.parametrize(
@@ -121,7 +135,9 @@ def test_broken_structure_is_named(tmp_path, text, cause):
     refused(write(tmp_path / "table.csv", text), "table.csv", cause)
 
 
-@pytest.mark.parametrize("name", ["a.xlsx", "a.rda", "a.parquet", "a.tar.gz"])
+@pytest.mark.parametrize(
+    "name", ["a.xlsx", "a.rda", "a.parquet", "a.rds", "a.dta", "a.sav", "a.sas7bdat", "a.tar.gz"]
+)
 def test_a_file_that_is_not_what_its_name_says(tmp_path, name):
     refused(write(tmp_path / name, ADNIMERGE), name)
 

@@ -131,13 +131,20 @@ def test_all_forms_give_one_cohort_and_say_that_it_is_simulated(tmp_path):
     assert {"sc", "v01", "v06", "init", "y1"} <= {*dxsum["VISCODE"]}
 
 
-def test_a_seed_fixes_the_cohort_and_nothing_else_is_overwritten(tmp_path):
-    path = write_simulation(simulate(patients=20), tmp_path)
-    before = path.read_bytes()
-    write_simulation(simulate(patients=20), tmp_path)
-    with pytest.raises(InputError, match="other data"):
-        write_simulation(simulate(patients=20, seed=1), tmp_path)
-    assert path.read_bytes() == before
+@pytest.mark.parametrize("form", ["adnimerge", "bids"])
+def test_only_an_unchanged_simulation_is_replaced(tmp_path, form):
+    first, second = simulate(patients=6), simulate(patients=4, seed=1)
+    pd.testing.assert_frame_equal(first.table, simulate(patients=6).table, check_exact=True)
+    path = write_simulation(first, tmp_path, form)
+    assert write_simulation(second, tmp_path, form) == path
+    assert len(read_dataset(path).cohort.patients) == 4
+
+    edited = path if path.is_file() else path / "participants.tsv"
+    edited.write_text(mine := edited.read_text().replace("yes", "mine"))
+    beside = write_simulation(first, tmp_path, form)
+    assert beside.name in ("ADNIMERGE.new.csv", "BIDS.new")
+    assert edited.read_text() == mine
+    assert [len(read_dataset(each).cohort.patients) for each in (path, beside)] == [4, 6]
 
 
 @pytest.mark.parametrize(("patients", "noise"), [(1, 0), (3, 5), (60, 5)])
