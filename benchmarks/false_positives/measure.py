@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from benchmarks.false_positives.studies import FOCUS, FOLDS, LEARNERS, SEED_PAIR, TWINS
+from benchmarks.false_positives.studies import FOCUS, FOLDS, LEARNERS, NULL_PAIRS, TWINS
 from leaderboard.predictions import Predictions
 from leaderboard.statistics.bootstrap import bootstrap
 from leaderboard.statistics.choice import WithFloor
@@ -19,7 +19,6 @@ METRICS = ("roc_auc", "macro_f1", "log_loss", "sens_at_90spe")
 REPEATS = (1, 3, 10)
 STABLE = len(LEARNERS) - 1  # the last learner has rare bad fits, and is reported apart
 PAIRS = list(combinations(range(STABLE), 2))
-SEED_ONLY = np.array([pair == SEED_PAIR for pair in PAIRS])
 EACH = np.eye(len(LEARNERS))
 CONTRASTS = np.array([EACH[first] - EACH[second] for first, second in PAIRS])
 AGAINST_FIRST = CONTRASTS[: STABLE - 1]
@@ -64,16 +63,15 @@ def outcomes(study: Tested, metric: str, truth: np.ndarray) -> dict[str, float]:
     ours, theirs = (judge(CONTRASTS @ scores, t.noise(metric, CONTRASTS)) for t in (test, classic))
     low, high = score_interval(metric, scores, test.noise(metric, EACH))[:, :STABLE]
     rates = {
-        # The pair that differs only by seed is so easy that it would flatter the mean.
-        "false positives": (ours["p"] < ALPHA)[equal & ~SEED_ONLY],
-        "false positives, corrected t": (theirs["p"] < ALPHA)[equal & ~SEED_ONLY],
-        "false positives, seeds": (ours["p"] < ALPHA)[equal & SEED_ONLY],
         "interval misses": (true < ours["ci_low"]) | (true > ours["ci_high"]),
         "own interval misses": (truth[:STABLE] < low) | (truth[:STABLE] > high),
         # The hardest case: the margin is exactly the true difference.
         "false equivalence": within(ours["ci_low"], ours["ci_high"], np.abs(true))[~equal],
     }
     for name, found in {"": ours, ", corrected t": theirs}.items():
+        for kind, pair in NULL_PAIRS.items():
+            own = np.array([other == pair for other in PAIRS])
+            rates[f"false positives{name}: {kind}"] = (found["p"] < ALPHA)[equal & own]
         right = np.sign(found["difference"]) == np.sign(true)
         rates[f"power{name}"] = (right & (found["p"] < ALPHA))[~equal]
         rates[f"power, one of 39{name}"] = (right & (found["p"] < ALPHA / 39))[~equal]

@@ -26,7 +26,7 @@ LEARNERS = {
     "fragile": (fragile, A),
 }
 TWINS = [[0, 1], [2, 3], [4, 5, 6]]  # positions of learners that are equally good by construction
-SEED_PAIR = (4, 6)
+NULL_PAIRS = {"ridge": (0, 1), "booster": (2, 3), "network": (4, 5), "seeds": (4, 6)}
 Roles = tuple[np.ndarray, np.ndarray, np.ndarray]  # training, validation and test patients
 
 
@@ -41,6 +41,7 @@ class Population:
     patients: int
     shares: tuple[float, ...]
     signal: float
+    external: tuple[int, ...] = ()  # sizes of new cohorts to validate on
 
     def cohort(self, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         labels = rng.choice(len(self.shares), size, p=self.shares)
@@ -74,9 +75,9 @@ class Population:
 
 POPULATIONS = [
     Population("150, no signal", 150, (0.65, 0.35), 0),
-    Population("150, weak signal", 150, (0.65, 0.35), 0.35),
+    Population("150, weak signal", 150, (0.65, 0.35), 0.35, (40, 150)),
     Population("150, no signal, 3 classes", 150, (0.3, 0.4, 0.3), 0),
-    Population("300, 3 classes", 300, (0.3, 0.4, 0.3), 0.6),
+    Population("300, 3 classes", 300, (0.3, 0.4, 0.3), 0.6, (40, 150)),
     Population("300, 10% positive", 300, (0.9, 0.1), 0.55),
     Population("800, strong signal", 800, (0.65, 0.35), 0.6),
 ]

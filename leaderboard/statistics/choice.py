@@ -79,8 +79,8 @@ def procedures(
     corrected = Procedure(
         "corrected t",
         "the corrected resampled t-test on per-fold differences",
-        "Nadeau and Bengio's corrected t has little power with one repeat, and too many false "
-        "positives with several.",
+        "Nadeau and Bengio's corrected t has little power with one repeat, and can give too "
+        "many false positives with several.",
         partial(corrected_t, fold_scores, run.protocol.folds),
     )
     plain = Procedure(
