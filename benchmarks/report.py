@@ -15,6 +15,7 @@ from leaderboard.board import build_board
 from leaderboard.predictions import Predictions
 from leaderboard.results import Results
 from leaderboard.statistics.bootstrap import DRAWS, bootstrap, resamples
+from leaderboard.statistics.influence import influences
 from tests.leaderboard.made_up import THREE, explained, made_up
 
 
@@ -78,6 +79,7 @@ def main() -> None:
     predictions = build_board(results).predictions
     ours = seconds(partial(bootstrap, predictions, 1, 0))
     loop = seconds(partial(scikit_learn_loop, predictions, 0, 2)) * DRAWS / 2
+    print(f"| Its deciding test | {seconds(partial(influences, predictions, 1)):.1f} |")
     print(f"| Its bootstrap: {DRAWS:,} draws, all 10 metrics | {ours:.1f} |")
     print(f"| A loop over 7 of them in scikit-learn, scaled up from 2 draws | {loop:,.0f} |")
     print(f"\nThe bootstrap is {loop / ours:,.0f}x the loop. Peak memory on Linux: {peak:.2f} GB.")

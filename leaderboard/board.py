@@ -14,6 +14,7 @@ from leaderboard.statistics.choice import Procedure, procedures
 from leaderboard.statistics.multiplicity import could_be_best
 from leaderboard.statistics.paired import score_interval
 from leaderboard.statistics.verdicts import COLUMNS, family
+from leaderboard.threads import one_thread
 from protocols.metrics import METRICS, TWO_CLASS_METRICS
 
 DECLARED, ABLATIONS = "declared", "ablations"
@@ -65,9 +66,10 @@ class Board:
         if self.ranking:
             test, each = self.tests[0].test, np.eye(len(table))
             means = {metric: self.means[metric].to_numpy() for metric in self.metrics}
-            found = [score_interval(m, own, test.noise(m, each)) for m, own in means.items()]
-            table[ends] = np.vstack(found).T
-            table["could_be_best"] = could_be_best(test, self.metric, means[self.metric])
+            with one_thread():
+                found = [score_interval(m, own, test.noise(m, each)) for m, own in means.items()]
+                table[ends] = np.vstack(found).T
+                table["could_be_best"] = could_be_best(test, self.metric, means[self.metric])
         return table.loc[self.ranking].reset_index()
 
     @cached_property
@@ -121,12 +123,13 @@ class Board:
         if not pairs:
             return pd.DataFrame(columns=COLUMNS)
         margin, patients = self.run.margin, len(self.predictions.ids)
-        families = [
-            family(test, metric, self.means[metric], pairs, margin, patients)
-            for test in tests or self.tests[:1]
-            for metric in metrics
-            if test.only in (None, metric)
-        ]
+        with one_thread():
+            families = [
+                family(test, metric, self.means[metric], pairs, margin, patients)
+                for test in tests or self.tests[:1]
+                for metric in metrics
+                if test.only in (None, metric)
+            ]
         return pd.concat(families, ignore_index=True)
 
     @property

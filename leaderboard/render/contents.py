@@ -16,6 +16,7 @@ from leaderboard.tables.cases import corrected_counts
 from leaderboard.tables.hypotheses import hypotheses_table
 from leaderboard.tables.main import Table, second_views
 from leaderboard.tables.papers import paper_tables, per_class_table
+from leaderboard.threads import one_thread
 
 
 @dataclass
@@ -34,7 +35,7 @@ class Section:
 def contents(results: Results, board: Board) -> list[Section]:
     """The sections for which the run has outputs."""
     builders = [_differences, _classes, _training, _at_attn, _cascade]
-    with style():
+    with style(), one_thread():
         sections = [build(results, board) for build in builders if board.ranking]
         sections += [Section("Paper tables", tables=paper_tables(board)), _cohort(results)]
     return [section for section in sections if section.figures or section.tables]

@@ -12,6 +12,7 @@ from leaderboard.statistics.bootstrap import DRAWS, bootstrap
 from leaderboard.statistics.delong import delong
 from leaderboard.statistics.influence import influences
 from leaderboard.statistics.paired import Noise, PairedTest, corrected_t, plain_t
+from leaderboard.threads import one_thread
 from protocols.metrics import TWO_CLASS_METRICS
 
 _RATES = {"macro_f1", "balanced_accuracy", "sens_at_90spe", "achieved_spe", *TWO_CLASS_METRICS}
@@ -47,7 +48,8 @@ class Procedure:
 
     @cached_property
     def test(self) -> PairedTest:
-        return self.compute()
+        with one_thread():
+            return self.compute()
 
 
 def procedures(
@@ -71,8 +73,8 @@ def procedures(
         return [_deciding(resampled, predictions), ranks]
     combined = Procedure(
         "patient-and-fold t",
-        "a t-test whose variance is twice the jackknife variance over patients plus the spread "
-        "between folds that patients do not explain, with Satterthwaite's degrees of freedom",
+        "a t-test whose variance is about twice the jackknife variance over patients plus the "
+        "spread between folds that patients do not explain, with Satterthwaite's degrees of freedom",
         "",
         partial(influences, predictions, run.focus_label),
     )

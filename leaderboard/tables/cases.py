@@ -22,4 +22,4 @@ def corrected_counts(board: Board, pair: tuple[str, str]) -> Table:
     header = ["Class", "Patients", *(f"Correct only with {method}" for method in pair)]
     when = ", in the first repeat" * (board.run.repeats > 1)
     note = f"Test patients{when}. A class of under {SMALLEST_GROUP} patients is left out."
-    return Table("corrected_cases", "Corrected cases", header, rows, [note])
+    return Table("corrected_counts", "Corrected cases", header, rows, [note])
