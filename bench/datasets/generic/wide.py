@@ -25,13 +25,14 @@ def find_waves(table: TextTable, description: Description, names: Sequence[str])
     time = description.time
     if table.has(time.column):
         return {}
-    declared = {key(name): name for name in sorted(names, key=len, reverse=True)}
+    # A static column that stands once needs no waves.
+    stems = {key(n): n for n in names if not (n in description.static and table.has(n))}
     found: Waves = {}
     for column in table.header:
         whole = key(column)
-        for stem, name in declared.items():
+        for stem, name in stems.items():
             affix = whole.removeprefix(stem) if whole.startswith(stem) else whole.removesuffix(stem)
-            if affix != whole and whole not in declared:
+            if affix not in (whole, ""):
                 found.setdefault(affix, {})[name] = column
 
     def is_wave(affix: str) -> bool:
@@ -42,7 +43,9 @@ def find_waves(table: TextTable, description: Description, names: Sequence[str])
     waves = {affix: columns for affix, columns in found.items() if is_wave(affix)}
     if len(waves) < 2:
         return {}
-    taken = {column for columns in waves.values() for column in columns.values()}
+    if both := [name for columns in waves.values() for name in columns if table.has(name)]:
+        raise InputError(f"{table.name} has {both[0]} with and without a wave. Add its wave.")
+    taken = {*names, *(column for columns in waves.values() for column in columns.values())}
     for affix, columns in found.items():
         stray = [column for column in columns.values() if column not in taken]
         if stray and affix not in waves and _shape(affix) in map(_shape, waves):

@@ -94,7 +94,7 @@ def read_r(path: Path, wanted: Wanted) -> Frames:
 
 
 def _labelled(values: pd.Series, labels: Mapping[Any, str]) -> pd.Index:
-    cells = {code: CodedCell.of(code, label) for code, label in labels.items()}
+    cells = {code: CodedCell.of(code, label) for code, label in labels.items() if label}
     # In a plain array, pandas would turn the cells into ordinary strings.
     return pd.Index([cells.get(value, value) for value in values.tolist()], dtype=object)
 

@@ -118,17 +118,23 @@ class TextTable:
     ) -> pd.Series:
         """Parse each distinct cell once. `parse` raises ValueError to say what is wrong.
 
-        Of a code with a value label, the label is tried first.
+        Value labels stand for their codes if `parse` takes them all. Otherwise the codes come
+        first, so that bands labelled `<5`, `5-10` and `>10` do not become 5, 2 and 10.
         """
         column = self.column(name)
         cells = {cell: code for code, cell in enumerate(dict.fromkeys(column))}
         codes = np.fromiter(map(cells.get, column), int, len(column))
         values = np.full(len(cells), np.nan, dtype=dtype)
+        labels = _read_labels([cell for cell in cells if isinstance(cell, CodedCell)], parse)
+        complete = all(cell in labels for cell in cells if isinstance(cell, CodedCell))
         for code, cell in enumerate(cells):
             try:
-                values[code] = _parse_cell(cell, parse)
+                labelled = cell in labels and (complete or pd.isna(labels[cell]))
+                values[code] = labels[cell] if labelled else _parse_cell(cell, parse)
             except ValueError as error:
-                self.refuse(codes == code, name, f"{error}{hint}")
+                if cell not in labels:
+                    self.refuse(codes == code, name, f"{error}{hint}")
+                values[code] = labels[cell]
         return pd.Series(values[codes], dtype=dtype)
 
     def text(self, name: str) -> pd.Series:
@@ -189,13 +195,19 @@ class TextTable:
         return positions
 
 
-def _parse_cell(cell: str, parse: Callable[[str], Any]) -> Any:
-    if isinstance(cell, CodedCell) and not is_blank(cell.label):
+def _read_labels(cells: list[CodedCell], parse: Callable[[str], Any]) -> dict[str, Any]:
+    """The value of each cell whose label `parse` takes, or NaN where the label means missing."""
+    values = {}
+    for cell in cells:
         try:
-            return parse(cell.label.strip())
+            values[str(cell)] = _parse_cell(cell.label, parse)
         except ValueError:
             if _MISSING_LABEL.fullmatch(plain(cell.label)):
-                return np.nan
+                values[str(cell)] = np.nan
+    return values
+
+
+def _parse_cell(cell: str, parse: Callable[[str], Any]) -> Any:
     if "\ufffd" in cell or "\0" in cell:
         raise ValueError("which holds a damaged character. Export the table again")
     return np.nan if is_blank(cell) else parse(cell.strip())

@@ -66,6 +66,15 @@ def test_a_description_may_name_the_codes_of_labelled_values(tmp_path):
     assert visits(describing(path, toml))["diagnosis"].tolist() == ["0", "0", "0", "1"]
 
 
+def test_labelled_bands_keep_their_order(tmp_path):
+    labels = {"stage": {1: "CN", 2: "MCI", 3: "Alzheimer's"}, "z": {1: "<5", 2: "5-10", 3: ">10"}}
+    path = tmp_path / "v.sav"
+    pyreadstat.write_sav(CODED.assign(z=[1, 2, 3, 3]), path, variable_value_labels=labels)
+    read = visits(describing(path, COHORT_TOML.replace('"DEM"]', '"DEM"], codes = { 3 = "DEM" }')))
+    assert read["z"].tolist() == [1, 2, 3, 3]
+    assert read["diagnosis"].tolist() == ["CN", "MCI", "MCI", "DEM"]
+
+
 def test_adnis_labels_take_precedence_over_statas_numbering(tmp_path):
     table = pd.read_csv(io.StringIO(ADNIMERGE))
     table.astype({"PTGENDER": "category", "VISCODE": "category"}).to_stata(tmp_path / "a.dta")
@@ -174,6 +183,11 @@ def test_a_wide_table_whose_suffixes_give_the_time(tmp_path):
 def test_a_wide_table_drops_no_wave_and_moves_no_value_back(tmp_path):
     table = wide("{}_{}")
     refused(described(tmp_path, table.assign(mmse_3=20)), "mmse_3", "without a time")
+    refused(described(tmp_path, table.rename(columns={"mmse_1": "mmse"})), "mmse with and without")
+    read = visits(
+        described(tmp_path, table.assign(age_2=99), COHORT_TOML.replace('"sex"', '"mmse_1"'))
+    )
+    assert read.loc[0, ["mmse", "mmse_1", "age"]].tolist() == [29, 29, 70.5]
     refused(described(tmp_path, table.assign(day_2="")), "row 2, wave 2", "every visit needs")
     path = described(tmp_path, table.drop(columns="stage_1").rename(columns={"stage_2": "stage"}))
     assert visits(path)["diagnosis"].tolist() == ["", "MCI", "", "DEM"]
