@@ -53,20 +53,16 @@ def show(title: str, table: pd.DataFrame) -> None:
 
 
 def report(table: pd.DataFrame) -> None:
-    means, place = (
-        table.groupby(["design", "metric", "population"], sort=False).mean(),
-        ["design", "metric"],
-    )
+    place = ["design", "metric"]
+    means = table.groupby([*place, "population"], sort=False).mean()
     nulls = means.filter(like="false positives:")
     for name in SUMMARY[:2]:
         means[name] = means.filter(like=f"{name}:").max(axis=1)
     errors = means[SUMMARY].groupby(place, sort=False).max()
     show("Errors: the highest rate of any population", errors)
     names = means.index.get_level_values("population")
-    power = means[~names.str.contains("no signal")].filter(like="power")
-    show(
-        "Power: the mean over the populations with signal", power.groupby(place, sort=False).mean()
-    )
+    power = means[~names.str.contains("no signal")].filter(like="power").groupby(place, sort=False)
+    show("Power: the mean over the populations with signal", power.mean())
     highest = nulls.rename_axis(columns="pair").stack().dropna().nlargest(5)
     show("The five highest false-positive rates", highest.to_frame("rate"))
 

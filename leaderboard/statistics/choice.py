@@ -74,7 +74,8 @@ def procedures(
     combined = Procedure(
         "patient-and-fold t",
         "a t-test whose variance is about twice the jackknife variance over patients plus the "
-        "spread between folds that patients do not explain, with Satterthwaite's degrees of freedom",
+        "spread between folds that patients do not explain, with Satterthwaite's degrees of "
+        "freedom",
         "",
         partial(influences, predictions, run.focus_label),
     )

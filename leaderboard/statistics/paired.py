@@ -47,7 +47,7 @@ class Noise:
 
 
 class PairedTest:
-    """A way to measure noise."""
+    """Estimates the noise of any contrast between the methods' mean scores."""
 
     def noise(self, metric: str, contrasts: np.ndarray) -> Noise:
         """`contrasts` is (contrasts, methods): the weight of each method's mean score in each."""
