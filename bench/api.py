@@ -9,6 +9,7 @@ Example:
     print(report.leaderboard[["method", "roc_auc_mean"]])
 """
 
+import html
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -20,7 +21,7 @@ import pandas as pd
 from rich.console import Console
 
 from bench.external.applying import check
-from bench.options import Comparisons, Compute, Device, Preset, Request, as_pairs
+from bench.options import Comparisons, Compute, Device, Preset, as_list, as_pairs
 from bench.parallel.guard import Failure
 from bench.parallel.pool import open_pool, removed_if_killed
 from bench.run import pipeline
@@ -28,6 +29,7 @@ from bench.run.hypotheses import declare
 from bench.run.merge import set_reference
 from bench.store.folder import RunFolder
 from bench.store.load import load_run
+from bench.study import read_study
 from bench.terminal import Terminal
 from bench.views.mlflow import Tracking
 from bench.views.publish import publish, publish_cases
@@ -36,7 +38,7 @@ from leaderboard.render import terminal
 from leaderboard.results import Results
 from leaderboard.text.escape import write_csv
 from methods import registry
-from protocols.atomic import remove_leftovers, scratch_beside
+from protocols.atomic import latest_version, remove_leftovers, scratch_beside
 from protocols.errors import InputError
 from protocols.protocol import load_protocol
 
@@ -55,6 +57,7 @@ class Report:
         predictions: A row per method, fold and patient. This is patient data.
         skipped: Why each method that could not run or be compared is absent.
         failed: The error of each method that failed.
+        hypotheses: The declared comparisons, and each ablation against its full model.
     """
 
     folder: Path
@@ -64,6 +67,16 @@ class Report:
     predictions: pd.DataFrame
     skipped: dict[str, str]
     failed: dict[str, str]
+    hypotheses: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return f"<Report of {len(self.leaderboard)} rows in {self.folder}>"
+
+    def _repr_html_(self) -> str:
+        """The page, in a frame that keeps its style and script apart from the notebook's."""
+        page = html.escape(latest_version(self.folder / "leaderboard.html").read_text("utf-8"))
+        frame = 'sandbox="allow-scripts allow-downloads" style="width:100%;height:800px;border:0"'
+        return f'<iframe {frame} srcdoc="{page}"></iframe>'
 
 
 @dataclass(frozen=True)
@@ -84,25 +97,28 @@ class Prediction:
 
 
 def run(
-    methods: str | Sequence[str] = "all",
-    protocol: StrPath = "adni5fold",
+    methods: Any = None,
+    protocol: StrPath | None = None,
     *,
-    data: StrPath | None = None,
+    study: StrPath | Mapping[str, Any] | None = None,
+    data: StrPath | pd.DataFrame | None = None,
+    description: StrPath | Mapping[str, Any] | None = None,
     images: StrPath | None = None,
     out: StrPath | None = None,
     preset: Preset | None = None,
     repeats: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     reference: str | None = None,
-    compare: Comparisons = (),
+    compare: Comparisons | None = None,
     margin: float | None = None,
     settings: Mapping[str, Any] | None = None,
     trials: int | None = None,
-    refit: str | Sequence[str] = (),
+    refit: str | Sequence[str] | None = None,
+    importance: str | Sequence[str] | None = None,
     jobs: int | None = None,
-    device: Device = "auto",
+    device: Device | None = None,
     scheduler: str | None = None,
-    allow_long: bool = False,
+    allow_long: bool | None = None,
     quiet: bool = False,
 ) -> Report:
     """Train methods on shared folds and write the leaderboard: `bench run` and `bench tune`.
@@ -110,20 +126,25 @@ def run(
     Finished fits in the run folder are reused, so the same call resumes an interrupted run.
 
     Args:
-        methods: `all`, names, groups and `file.py:Class`, as a list or separated by commas.
-        protocol: A built-in protocol's name, or a TOML file.
-        data: A table, a cohort.toml or a folder. By default, the simulated cohort.
+        methods: By default `all`. Names, groups and `file.py:Class`, as a list or separated by
+            commas. A list can also hold `Method` subclasses and scikit-learn estimators, and a
+            dict gives each of them a name.
+        protocol: A built-in protocol's name, or a TOML file. By default `adni5fold`.
+        study: A study file, or its content as a dict. The other arguments take precedence.
+        data: A table, a cohort.toml, a folder or a DataFrame. By default, the simulated cohort.
+        description: For a DataFrame of no known cohort, a cohort.toml or its content as a dict.
         images: A folder of preprocessed scans that belong to `data`.
         out: The run folder. By default, one under `runs/`.
         preset: `paper` or `quick`. By default `paper` with `data`, else `quick`.
         repeats: Repeats of the cross-validation. By default the folder's, or 1.
-        seed: The seed of the folds and of every fit.
+        seed: The seed of the folds and of every fit. By default 0.
         reference: The row that the others are tested against. The folder remembers it.
         compare: Hypotheses, each `"A,B"` or a pair, for A minus B. The folder remembers them.
         margin: The largest difference that counts as none. By default the folder's, or 0.01.
         settings: Changes by `METHOD.SETTING`, where METHOD can also be a group or `all`.
         trials: Also tune each method, with this many Optuna trials in each fold.
         refit: Rows or groups to fit anew, though the folder has their results.
+        importance: Rows or groups for which to measure how much each input matters.
         jobs: Worker processes. By default one a core, or one a GPU.
         device: Where the networks run: `auto`, `cpu` or `cuda`.
         scheduler: The address of a Dask scheduler, to run on a cluster.
@@ -136,25 +157,33 @@ def run(
     Example:
         api.run("lr,xgb", "paquid5fold", data="paquid.rda", settings={"xgb.max_depth": 3})
     """
-    request = Request(
-        methods=_names(methods),
-        data=_path(data),
-        images=_path(images),
+    asked = read_study(
+        study,
+        methods=methods,
+        protocol=protocol,
+        data=data,
+        description=description,
+        images=images,
+        out=out,
         preset=preset,
         repeats=repeats,
         seed=seed,
         reference=reference,
-        compare=as_pairs(compare),
+        compare=compare,
         margin=margin,
-        settings=settings or {},
+        set=settings,
         trials=trials,
-        refit=_names(refit),
+        refit=refit,
+        importance=importance,
+        jobs=jobs,
+        device=device,
+        scheduler=scheduler,
+        allow_long=allow_long,
     )
-    compute = Compute(jobs, device, scheduler, allow_long)
-    rules, console = load_protocol(protocol), Terminal(quiet)
-    store = RunFolder(_path(out) or pipeline.default_folder(request, rules))
+    rules, console = load_protocol(asked.protocol or "adni5fold"), Terminal(quiet)
+    store = RunFolder(asked.out or pipeline.default_folder(asked, rules))
     with store.locked(), closing(Tracking(store, console)) as tracking:
-        failures = pipeline.train(request, rules, compute, store, console, tracking.log_units)
+        failures = pipeline.train(asked, rules, store, console, tracking.log_units)
         loaded = load_run(store)
         results, board = publish(loaded, loaded, tracking, console, rebuild=False)
     failed = {name: f"{failure.kind}: {failure.message}" for name, failure in failures.items()}
@@ -198,7 +227,7 @@ def report(
                 f"{store.root} has no finished fit in units/, so nothing was changed. Restore "
                 "units/, or repeat your `bench run` command."
             )
-        shown = loaded.subset(_names(methods))
+        shown = loaded.subset(as_list(methods))
         if reference or compare or margin:
             store.write_run(record)
         results, board = publish(loaded, shown, tracking, console, rebuild=True)
@@ -234,7 +263,7 @@ def predict(
     data: StrPath,
     out: StrPath,
     *,
-    methods: str | Sequence[str] = "all",
+    methods: Any = "all",
     images: StrPath | None = None,
     reference: str | None = None,
     different_people: bool = False,
@@ -275,7 +304,7 @@ def predict(
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"Cannot write in {nearest}. Choose another --out.")
     new = NewCohort(Path(data), _path(images), different_people, same_units)
-    found = apply_models(loaded, new, _names(methods), reference, Compute(jobs, device), console)
+    found = apply_models(loaded, new, methods, reference, Compute(jobs, device), console)
     for name, reason in found.failed.items():
         console.print(f"{name} failed: {reason}")
     if found.table.empty:
@@ -295,14 +324,14 @@ def predict(
     if results:
         validation = _show(report_folder, results, board, found.failed, console)
     else:
-        console.print("There is no leaderboard, which needs diagnoses of two or more classes.")
+        console.print(f"There is no leaderboard: {found.why_no_validation}.")
         for name, reason in found.skipped.items():
             console.print(f"Skipped: {name} {reason}.")
     console.print(f"Predictions: {out}")
     return Prediction(found.table, validation, found.skipped, found.failed)
 
 
-def check_method(methods: str | Sequence[str]) -> pd.DataFrame:
+def check_method(methods: Any) -> pd.DataFrame:
     """Run the conformance checks on made-up cohorts: `bench check-method`.
 
     Args:
@@ -315,7 +344,8 @@ def check_method(methods: str | Sequence[str]) -> pd.DataFrame:
         assert api.check_method("my.py:MyNet")["passed"].all()
     """
     rows = []
-    for entry in registry.select(_names(methods)):
+    registry.forget_files()
+    for entry in registry.select(as_list(methods)):
         with open_pool(Compute(jobs=1, device="cpu"), None, entry.method.uses_torch) as pool:
             checks = pool.submit(check, entry.locator).result()
         if isinstance(checks, Failure):
@@ -328,21 +358,16 @@ def _show(
     folder: Path, results: Results, board: Board, failed: dict[str, str], console: Console
 ) -> Report:
     terminal.show(board, console)
-    console.print(f"Report: {folder / 'leaderboard.html'}")
+    console.print(f"Report: {latest_version(folder / 'leaderboard.html')}")
     predictions = results.predictions.table(results.run.classes)
     tables = board.leaderboard, board.comparisons, board.scores, predictions
-    return Report(folder, *tables, results.run.skipped, failed)
+    return Report(folder, *tables, results.run.skipped, failed, board.hypotheses)
 
 
 def _existing(folder: StrPath) -> RunFolder:
     store = RunFolder(Path(folder))
     store.read_run()
     return store
-
-
-def _names(methods: str | Sequence[str]) -> list[str]:
-    names = methods.split(",") if isinstance(methods, str) else methods
-    return [name.strip() for name in names if name.strip()]
 
 
 def _path(path: StrPath | None) -> Path | None:

@@ -1,8 +1,7 @@
-"""What a user asks of `bench run` and `bench tune`."""
+"""The options that several commands share."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from protocols.errors import InputError
@@ -10,6 +9,7 @@ from protocols.errors import InputError
 Preset = Literal["quick", "paper"]
 Device = Literal["auto", "cpu", "cuda"]
 Comparisons = str | Sequence[str | Sequence[str]]
+INPUT_GROUPS = ("scales", "static", "mri", "pet")
 
 _LIMITS = {"repeats": 100, "trials": 10_000, "jobs": 1024}
 
@@ -24,37 +24,17 @@ class Compute:
     allow_long: bool = False
 
     def __post_init__(self) -> None:
-        _check_count("jobs", self.jobs)
+        check_count("jobs", self.jobs)
         _check_choice("device", self.device, ("auto", "cpu", "cuda"))
 
 
-@dataclass(frozen=True)
-class Request:
-    methods: Sequence[str]
-    data: Path | None = None
-    images: Path | None = None
-    preset: Preset | None = None
-    repeats: int | None = None
-    seed: int = 0
-    reference: str | None = None
-    settings: Mapping[str, Any] = field(default_factory=dict)  # by "METHOD.SETTING"
-    trials: int | None = None
-    compare: Sequence[tuple[str, str]] = ()
-    margin: float | None = None
-    refit: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        _check_count("repeats", self.repeats)
-        _check_count("trials", self.trials)
-        _check_choice("preset", self.chosen_preset, ("quick", "paper"))
-
-    @property
-    def chosen_preset(self) -> Preset:
-        return self.preset or self.default_preset
-
-    @property
-    def default_preset(self) -> Preset:
-        return "quick" if self.data is None else "paper"
+def as_list(given: Any) -> list[Any]:
+    """Names that are separated by commas, a sequence, or one object, as a list."""
+    items = given.split(",") if isinstance(given, str) else given
+    items = items if isinstance(items, list | tuple | set) else [items]
+    return [
+        i.strip() if isinstance(i, str) else i for i in items if not isinstance(i, str) or i.strip()
+    ]
 
 
 def as_pairs(compare: Comparisons) -> list[tuple[str, str]]:
@@ -68,7 +48,7 @@ def as_pairs(compare: Comparisons) -> list[tuple[str, str]]:
     return pairs
 
 
-def _check_count(option: str, value: int | None) -> None:
+def check_count(option: str, value: int | None) -> None:
     if value is not None and not 1 <= value <= _LIMITS[option]:
         raise InputError(f"--{option} must be from 1 to {_LIMITS[option]:,}, not {value}.")
 

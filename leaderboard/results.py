@@ -11,6 +11,7 @@ from leaderboard.predictions import Predictions
 from protocols.cohort import Source
 from protocols.funnel import Funnel
 from protocols.protocol import Protocol
+from protocols.reads import Reads
 
 TUNED = "+tuned"  # ends the name of a tuned row
 UNIT = ["method", "repeat", "fold"]  # the columns that name one fit
@@ -30,6 +31,8 @@ class Row(BaseModel):
     trials: int | None = None  # the budget per fold of a tuned row
     imported: bool = False  # predictions made elsewhere
     ablation_of: str | None = None  # the row of its full model
+    label: str = ""  # the user's name for it in tables and figures
+    inputs: Reads | None = None  # None if imported, or from format 1
 
 
 class Hypothesis(BaseModel):
@@ -49,6 +52,7 @@ class RunDescription(BaseModel):
     imaging: str  # in words: "MRI volumes 24x28x24, PET measures" or "none"
     classes: tuple[str, ...]
     class_counts: tuple[int, ...]
+    censored: int = 0  # further patients, whose follow-up ended before the horizon
     focus: str
     funnel: Funnel
     data_fingerprint: str
@@ -73,6 +77,8 @@ class Run(RunDescription):
     external: bool = False  # fixed fold models, applied to another cohort
     tuned_reference: str | None = None  # what the other tuned rows are compared with
     hidden: list[str] = []  # finished rows that this report leaves out
+    spaces: dict[str, dict[str, str]] = {}  # by tuned row, each setting's search space in words
+    choices: dict[str, list[dict[str, Any]]] = {}  # by row, what each fold chose, such as settings
 
     @property
     def focus_label(self) -> int:

@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from methods.limits import Allowed, Limits
-from methods.reads import Reads
 from protocols.errors import InputError
 from protocols.patients import Labelled, Patients
+from protocols.reads import Reads
 
 Settings = dict[str, Any]
 STREAMS = ("mri", "pet")
@@ -77,6 +77,7 @@ class Method(ABC):
         ablation_of: The name of the full model that it ablates. Subclasses do not inherit it.
         needs: Any of `NEEDS`, where "imaging" is either stream. A cohort without them skips it.
         uses_torch: Whether it imports torch, and so must not share a process with a booster.
+        survival: Whether it learns from `follow_up`, and so is also given the censored patients.
         defaults: The settings of the `paper` preset, as JSON scalars.
         quick: The settings that the `quick` preset changes.
         limits: The valid values of settings, each an `Allowed` or a tuple of choices.
@@ -109,6 +110,7 @@ class Method(ABC):
     ablation_of: ClassVar[str | None] = None
     needs: ClassVar[tuple[str, ...]] = ()
     uses_torch: ClassVar[bool] = False
+    survival: ClassVar[bool] = False
     defaults: ClassVar[Settings] = {}
     quick: ClassVar[Settings] = {}
     limits: ClassVar[Limits] = {}

@@ -3,21 +3,26 @@
 import difflib
 import importlib
 import inspect
+import pickle
 import re
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
+from typing import Any, Self
 
 from methods.contract import Method
 from methods.families import at_attn, cascade, controls, fusion, history, tabular
-from protocols.code import PACKAGES
+from protocols.code import PACKAGES, CodeReader, Reach
 from protocols.errors import InputError
+from protocols.live_code import is_importable
 
 GROUPS = ("tabular", "fusion", "attention", "ablations", "cascade", "controls", "history")
 ENTRY_POINT_GROUP = "dementia_bench.methods"
+Locator = str | bytes  # a name, `module:Class`, `/path/file.py:Class`, or a pickled class
 _FAMILIES = (tabular, fusion, at_attn, cascade, controls, history)
 
 
@@ -26,15 +31,38 @@ class Entry:
     """A method, and the `locator` by which another process can `load` it."""
 
     method: type[Method]
-    locator: str
+    locator: Locator
+
+    @classmethod
+    def of(cls, given: Any, name: str | None = None) -> Self:
+        """The entry of a `Method` subclass, or of a scikit-learn estimator object."""
+        import cloudpickle
+
+        from methods.wrap import from_estimator
+
+        is_method = isinstance(given, type) and issubclass(given, Method)
+        method = _checked(given, given.__name__) if is_method else from_estimator(given, name)
+        if built_in().get(method.name) is method:
+            return cls(method, method.name)
+        if is_importable(method) and not method.__module__.startswith("user_"):
+            return cls(method, f"{method.__module__}:{method.__qualname__}")
+        return cls(method, cloudpickle.dumps(method))
 
     @property
     def home(self) -> Path | None:
         """The folder of a user's method; None for a built-in one."""
+        if isinstance(self.locator, bytes):
+            return Path.cwd()
         source = self.locator.rpartition(":")[0]
         if not source:
             return None
         return Path(source if source.endswith(".py") else inspect.getfile(self.method)).parent
+
+    def reach(self, reader: CodeReader) -> Reach:
+        """The code that the method runs."""
+        if isinstance(self.locator, bytes):
+            return reader.reach_live(self.method)
+        return reader.reach(self.method)
 
 
 def built_in() -> dict[str, type[Method]]:
@@ -50,20 +78,22 @@ def registered() -> dict[str, Entry]:
     return entries
 
 
-def select(choices: list[str]) -> list[Entry]:
-    """The methods that names, groups, `all` and `file.py:Class` stand for, in registry order."""
-    _run_source.cache_clear()  # a file may take its defaults from another, which may have changed
+def select(choices: Sequence[Any]) -> list[Entry]:
+    """The methods that names, groups, `all`, `file.py:Class` and objects stand for, in order."""
     entries = registered()
     chosen: set[str] = set()
     for choice in choices:
-        if ":" in choice:
+        if not isinstance(choice, str):
+            chosen.add(_add(entries, choice if isinstance(choice, Entry) else Entry.of(choice)))
+        elif ":" in choice:
             source, _, class_name = choice.rpartition(":")
             source = str(Path(source).expanduser().resolve()) if source.endswith(".py") else source
             locator = f"{source}:{class_name}"
             chosen.add(_add(entries, Entry(load(locator), locator)))
         else:
             chosen |= _matching(choice, registered())
-    files = {Path(e.locator.rpartition(":")[0]) for e in entries.values() if ".py:" in e.locator}
+    locators = [entry.locator for entry in entries.values() if isinstance(entry.locator, str)]
+    files = {Path(locator.rpartition(":")[0]) for locator in locators if ".py:" in locator}
     if len({file.stem for file in files}) < len(files):
         raise InputError("Two files in --methods have the same name. Rename one of them.")
     if not chosen:
@@ -71,8 +101,14 @@ def select(choices: list[str]) -> list[Entry]:
     return [entry for name, entry in entries.items() if name in chosen]
 
 
-def load(locator: str) -> type[Method]:
-    """A method from a built-in name, `package.module:Class` or `/path/file.py:Class`."""
+def forget_files() -> None:
+    """Run users' files again, since they may take their defaults from others that have changed."""
+    _run_source.cache_clear()
+
+
+def load(locator: Locator) -> type[Method]:
+    if isinstance(locator, bytes):
+        return pickle.loads(locator)
     source, _, class_name = locator.rpartition(":")
     if not source:
         return built_in()[locator]
@@ -94,8 +130,14 @@ def load(locator: str) -> type[Method]:
         raise InputError(
             f"{source} has no subclass of methods.contract.Method called {class_name}."
         )
+    return _checked(method, class_name)
+
+
+def _checked(method: type[Method], class_name: str) -> type[Method]:
     if inspect.isabstract(method):
-        raise InputError(f"{locator} must define {', '.join(sorted(method.__abstractmethods__))}.")
+        raise InputError(
+            f"{class_name} must define {', '.join(sorted(method.__abstractmethods__))}."
+        )
     if "name" not in vars(method):
         method.name = class_name
     return method
@@ -134,10 +176,11 @@ def _run_source(path: Path, source: bytes) -> ModuleType:
 
 def _add(entries: dict[str, Entry], entry: Entry) -> str:
     name = entry.method.name
+    what = entry.locator if isinstance(entry.locator, str) else entry.method.__name__
     if entries.setdefault(name, entry).method is not entry.method or name in ("all", *GROUPS):
-        raise InputError(f"The name {name!r} of {entry.locator} is taken. Give it another `name`.")
+        raise InputError(f"The name {name!r} of {what} is taken. Give it another name.")
     if not is_usable_name(name):
-        raise InputError(f"{entry.locator} needs a one-line `name` without a comma or '+tuned'.")
+        raise InputError(f"{what} needs a one-line `name` without a comma or '+tuned'.")
     return name
 
 

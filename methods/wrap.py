@@ -1,27 +1,20 @@
 """Making a method from a scikit-learn estimator object."""
 
-import hashlib
 from typing import Any, ClassVar
 
-from methods.contract import Settings
 from methods.estimator import NO_PROBABILITIES, EstimatorMethod
 from protocols.errors import InputError
-from protocols.patients import Patients
 
 
 class WrappedEstimator(EstimatorMethod):
-    """Fits a clone of `template`, whose `digest` identifies the results."""
+    """Fits a clone of `template`."""
 
     template: ClassVar[Any]
-    digest: ClassVar[str]
 
     def estimator(self) -> Any:
         from sklearn.base import clone
 
         return clone(self.template).set_params(**self.settings)
-
-    def prepare(self, patients: Patients) -> Settings:
-        return super().prepare(patients) | {"estimator_sha256": self.digest}
 
 
 def from_estimator(
@@ -43,7 +36,6 @@ def from_estimator(
         >>> from_estimator(GaussianNB()).name
         'GaussianNB'
     """
-    import cloudpickle
     from sklearn.base import clone
 
     if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
@@ -62,7 +54,5 @@ def from_estimator(
         "__doc__": f"{', then '.join(kinds)}.",
         "name": name or kinds[-1],
         "template": template,
-        # The pickle holds every parameter, and the code of classes defined in a notebook.
-        "digest": hashlib.sha256(cloudpickle.dumps(template)).hexdigest(),
     }
     return type(kinds[-1], (WrappedEstimator,), body | attributes)

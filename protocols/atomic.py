@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -106,6 +107,13 @@ def adopt(folder: Path, names: list[str]) -> None:
 def written_files(folder: Path) -> dict[str, bool]:
     """The files that `replace_unless_edited` put into a folder, and whether each is unchanged."""
     return {name: file_digest(folder / name) in ours for name, ours in _read_ledger(folder).items()}
+
+
+def latest_version(path: Path) -> Path:
+    """Where `replace_unless_edited` last put a file: at `path`, unless the user's edit is there."""
+    stem, dot, suffixes = path.name.partition(".")
+    beside = re.compile(rf"{re.escape(stem)}\.new\d*{re.escape(dot + suffixes)}")
+    return path.with_name(next(filter(beside.fullmatch, _read_ledger(path.parent)), path.name))
 
 
 def _read_ledger(folder: Path) -> dict[str, list[str | None]]:

@@ -16,6 +16,7 @@ from typing import Any
 
 from protocols.errors import InputError
 from protocols.hashing import fingerprint
+from protocols.live_code import live_fingerprint
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = ("bench", "leaderboard", "methods", "protocols")
@@ -72,11 +73,14 @@ class Reach:
 
     ours: set[str] = field(default_factory=set)
     theirs: set[Module] = field(default_factory=set)
+    live: str = ""  # the fingerprint of code that has no file
     seen: set[tuple[Module, str]] = field(default_factory=set)
 
     @property
     def user_fingerprint(self) -> str:
-        return fingerprint(sorted(syntax_digest(module.tree) for module in self.theirs))
+        """Blank for a built-in method."""
+        digests = sorted(syntax_digest(module.tree) for module in self.theirs)
+        return fingerprint(digests, self.live) if digests or self.live else ""
 
     @property
     def fingerprint(self) -> str:
@@ -94,6 +98,15 @@ class CodeReader:
         reach = Reach()
         for module, name in defining_modules(definition):
             self._visit(self._module(module.path, module.root), name, reach)
+        return reach
+
+    def reach_live(self, definition: Any) -> Reach:
+        """The same for a class that has no source file, such as one from a notebook."""
+        digest, imported = live_fingerprint(definition)
+        reach = Reach(live=digest)
+        for module, name in (found for part in imported for found in defining_modules(part)):
+            if not is_library(module.path):
+                self._visit(self._module(module.path, module.root), name, reach)
         return reach
 
     def _visit(self, module: Module, dotted: str, reach: Reach) -> None:
@@ -141,7 +154,7 @@ def code_fingerprint(definition: Any) -> str:
 def defining_modules(definition: Any) -> Iterator[tuple[Module, str]]:
     """The module and name of a definition, and of each base class that no library defines."""
     for part in getattr(definition, "__mro__", [definition]):
-        if file := getattr(sys.modules[part.__module__], "__file__", None):
+        if file := getattr(sys.modules.get(part.__module__), "__file__", None):
             path = Path(file).resolve()
             root = path.parents[part.__module__.count(".") + (path.name == "__init__.py")]
             package = part.__module__.partition(".")[0]

@@ -1,5 +1,6 @@
 """A cohort as it was read, before any protocol."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -32,6 +33,9 @@ class Cohort:
     Per visit, `diagnoses` is a position in `classes` (mildest first) or `UNDIAGNOSED`, and
     `scheduled` is the month that the visit's code names, or NaN where it has no such code.
     `static_months` gives the month at which each static value was recorded; None means baseline.
+    `attributes` are known of each patient, but are no inputs: `site` and `phase` as text, blank if
+    unknown, and `death` in months, NaN if none is recorded. `added` names the columns that were
+    read only because a study named them.
     """
 
     patients: Patients
@@ -40,6 +44,8 @@ class Cohort:
     classes: tuple[str, ...]
     source: Source = field(compare=False)
     static_months: Columns | None = field(default=None, compare=False)
+    attributes: Mapping[str, np.ndarray] = field(default_factory=dict, compare=False)
+    added: tuple[str, ...] = field(default=(), compare=False)
 
     def with_notes(self, *notes: str) -> Self:
         return replace(self, source=replace(self.source, notes=(*self.source.notes, *notes)))
@@ -52,6 +58,7 @@ class Cohort:
             diagnoses=self.diagnoses[visits],
             scheduled=self.scheduled[visits],
             static_months=self.static_months and self.static_months.take(remaining),
+            attributes={name: values[remaining] for name, values in self.attributes.items()},
         )
 
     def recorded_after(self, months: np.ndarray) -> np.ndarray:

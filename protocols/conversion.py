@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from protocols.censoring import FollowUp
 from protocols.cohort import UNDIAGNOSED, Cohort
 from protocols.errors import InputError
 from protocols.protocol import Conversion
@@ -14,23 +15,27 @@ CLASSES: tuple[str, ...] = ("stable", "converter")
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Masks over patients. Whoever is neither a converter nor stable is censored."""
+    """Masks over patients, and their follow-up.
+
+    `stable` asks for a dementia-free diagnosis at or after the horizon, as complete cases do.
+    """
 
     eligible: np.ndarray
     early: np.ndarray
     converter: np.ndarray
     stable: np.ndarray
+    follow_up: FollowUp
 
 
 def find_outcomes(cohort: Cohort, rule: Conversion) -> Outcomes:
     patients, month = cohort.patients, clock(cohort)
-    baseline, event = (_stage(cohort, name) for name in (rule.baseline, rule.event))
-    if baseline >= event:
+    baseline, stage = (_stage(cohort, name) for name in (rule.baseline, rule.event))
+    if baseline >= stage:
         raise InputError(
             f"conversion.event {rule.event!r} must be a later stage than conversion.baseline "
             f"{rule.baseline!r}; the classes are, mildest first, {', '.join(cohort.classes)}."
         )
-    demented = cohort.diagnoses >= event
+    demented = cohort.diagnoses >= stage
     free = (cohort.diagnoses != UNDIAGNOSED) & ~demented
 
     # A late landmark visit extends the input window, past any unscheduled visit before it.
@@ -39,11 +44,15 @@ def find_outcomes(cohort: Cohort, rule: Conversion) -> Outcomes:
     in_window = inputs | (patients.months <= last_input[patients.owner])
 
     converter = patients.count(demented & (month <= rule.horizon)) > 0
+    onset = np.minimum.reduceat(np.where(demented, month, np.inf), patients.first)
+    last_free = np.maximum.reduceat(np.where(free, month, 0), patients.first)
+    event = np.isfinite(onset)
     return Outcomes(
         eligible=cohort.diagnoses[patients.first] == baseline,
         early=patients.count(demented & in_window) > 0,
         converter=converter,
         stable=~converter & (patients.count(free & (month >= rule.horizon)) > 0),
+        follow_up=FollowUp(np.where(event, onset, last_free), event, rule.landmark, rule.horizon),
     )
 
 

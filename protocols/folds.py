@@ -1,12 +1,13 @@
 """Patient-level folds and the leakage check."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from protocols.errors import InputError
 from protocols.hashing import derive_seed
 from protocols.patients import Labelled
+from protocols.sites import whole_sites
 
 
 class LeakageError(RuntimeError):
@@ -27,6 +28,11 @@ class Fold:
     def roles(self) -> dict[str, np.ndarray]:
         return {"train": self.train, "validation": self.validation, "test": self.test}
 
+    def development(self, data: Labelled) -> Labelled:
+        """The training and then the validation patients, with censoring weights of their own."""
+        part = data.take(np.concatenate([self.train, self.validation]))
+        return replace(part, weights=part.follow_up.weights()) if part.follow_up else part
+
     def split(self, data: Labelled) -> tuple[Labelled, Labelled, Labelled]:
         roles = np.concatenate(list(self.roles.values()))
         ids, times = np.unique(data.patients.ids[roles], return_counts=True)
@@ -35,16 +41,24 @@ class Fold:
                 f"These patients have more than one role in repeat {self.repeat}, "
                 f"fold {self.number}: {', '.join(ids[times > 1])}"
             )
-        return data.take(self.train), data.take(self.validation), data.take(self.test)
+        development = self.development(data)
+        train, validation = np.split(np.arange(len(development)), [len(self.train)])
+        return development.take(train), development.take(validation), data.take(self.test)
 
 
 def make_folds(
-    data: Labelled, seed: int, repeats: int = 1, folds: int = 5, validation_share: float = 0.2
+    data: Labelled,
+    seed: int,
+    repeats: int = 1,
+    folds: int = 5,
+    validation_share: float = 0.2,
+    sites: np.ndarray | None = None,
 ) -> list[Fold]:
     """Stratified folds that depend on ids, labels and the seed alone.
 
     Patients are shuffled by a hash of their id, not by a library's generator, so that a published
     seed gives the same folds under every version. More repeats leave the earlier ones unchanged.
+    With each patient's site in `sites`, a site's patients are all tested in the same fold.
     """
     _check_class_sizes(data, folds)
     ids = data.patients.ids
@@ -59,8 +73,10 @@ def make_folds(
     result = []
     for repeat in range(repeats):
         shuffled = shuffled_by_class(np.arange(len(data)), repeat)
-        for number in range(folds):
-            test = shuffled[number::folds]
+        tests = [shuffled[number::folds] for number in range(folds)]
+        if sites is not None:
+            tests = whole_sites(data, sites, folds, derive_seed(seed, repeat))
+        for number, test in enumerate(tests):
             rest = shuffled_by_class(np.setdiff1d(shuffled, test), repeat, number)
             validation = _head_of_each_class(rest, data.labels[rest], validation_share)
             train = np.setdiff1d(rest, validation)
@@ -76,7 +92,7 @@ def _head_of_each_class(patients: np.ndarray, labels: np.ndarray, share: float) 
 def _check_class_sizes(data: Labelled, folds: int) -> None:
     # One in every test fold, and in each fold's other parts one to validate and two to train on.
     needed = max(folds, 6 if folds == 2 else 5)
-    sizes = np.bincount(data.labels, minlength=len(data.classes))
+    sizes = data.class_counts
     for name, size in zip(data.classes, sizes, strict=True):
         if size < needed:
             raise InputError(

@@ -1,13 +1,14 @@
 """What a method may see."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from protocols.streams import Columns, Stream
+from protocols.censoring import CENSORED, FollowUp
+from protocols.streams import Columns, Measures, Stream
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,30 @@ class Patients:
         streams = sorted({**self.streams, **changes}.items())
         return replace(self, streams={name: stream for name, stream in streams if stream})
 
+    def without(self, inputs: Collection[str]) -> Self:
+        """These patients without some columns, imaging measures or whole streams."""
+        streams = {
+            name: stream.without(inputs) if isinstance(stream, Measures) else stream
+            for name, stream in self.streams.items()
+            if name not in inputs
+        }
+        scales, static = self.scales.without(inputs), self.static.without(inputs)
+        return replace(self, scales=scales, static=static, streams={}).with_streams(**streams)
+
+    def has(self, name: str) -> np.ndarray:
+        """Which patients have any value of a column, or any scan of a stream."""
+        if name in self.static.names:
+            return ~np.isnan(self.static.select([name]).values[:, 0])
+        visits = np.zeros(len(self.months), bool)
+        if name in self.scales.names:
+            visits = ~np.isnan(self.scales.select([name]).values[:, 0])
+        for title, stream in self.streams.items():
+            if name == title:
+                visits = stream.available
+            elif isinstance(stream, Measures) and name in stream.names:
+                visits = stream.available & ~np.isnan(stream.values[:, stream.names.index(name)])
+        return self.count(visits) > 0
+
     def count(self, visits: np.ndarray) -> np.ndarray:
         """How many of the masked visits each patient has."""
         return np.bincount(self.owner[visits], minlength=len(self))
@@ -104,14 +129,38 @@ class Patients:
 
 @dataclass(frozen=True)
 class Labelled:
-    """Patients with one label each, a position in `classes`."""
+    """Patients with their outcomes.
+
+    Attributes:
+        patients: Their inputs.
+        labels: Each one's position in `classes`. Only survival methods meet `CENSORED`.
+        classes: The names of the classes, mildest first.
+        follow_up: Their times and events, in a forecast that keeps censored patients.
+        weights: Their inverse-probability-of-censoring weights; None where nobody is censored.
+    """
 
     patients: Patients
     labels: np.ndarray
     classes: tuple[str, ...]
+    follow_up: FollowUp | None = None
+    weights: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.patients)
 
+    @property
+    def class_counts(self) -> np.ndarray:
+        return np.bincount(self.labels[self.labels != CENSORED], minlength=len(self.classes))
+
     def take(self, patients: np.ndarray) -> Self:
-        return replace(self, patients=self.patients.take(patients), labels=self.labels[patients])
+        return replace(
+            self,
+            patients=self.patients.take(patients),
+            labels=self.labels[patients],
+            follow_up=self.follow_up and self.follow_up.take(patients),
+            weights=None if self.weights is None else self.weights[patients],
+        )
+
+    def uncensored(self) -> Self:
+        """The patients whose outcome is known."""
+        return self if self.follow_up is None else self.take(self.labels != CENSORED)

@@ -76,6 +76,7 @@ class Conversion(Strict):
     landmark: float = Field(ge=0)
     horizon: float
     keep_early_converters: bool = False
+    censored: Literal["weight", "drop"] = "drop"
 
     @model_validator(mode="after")
     def _looks_ahead(self) -> Self:
@@ -95,10 +96,12 @@ class Protocol(Strict):
     grid: tuple[float, ...] | None = Field(None, min_length=1)
     grid_tolerance: float = Field(3, ge=0)
     scans: Literal["optional", "one-mri", "mri-and-pet-on-grid"] = "optional"
+    require: tuple[str, ...] = ()
     conversion: Conversion | None = None
     balance: bool = False
     max_per_class: int | None = Field(None, ge=1)
     folds: int = Field(5, ge=2, le=100)
+    split_by: Literal["site", "phase"] | None = None
     validation_share: float = Field(0.2, gt=0, lt=1)
     focus: str | None = None
     reference: str | None = None
@@ -113,6 +116,9 @@ class Protocol(Strict):
             raise ValueError("grid months must increase")
         if self.scans == "mri-and-pet-on-grid" and not self.grid:
             raise ValueError("scans = 'mri-and-pet-on-grid' needs a grid")
+        samples = self.balance or self.max_per_class
+        if samples and self.conversion and self.conversion.censored == "weight":
+            raise ValueError('sampling by class needs conversion.censored = "drop"')
         return self
 
 
@@ -134,6 +140,11 @@ def load_protocol(name_or_path: str | Path) -> Protocol:
         if "conversion" in base and isinstance(content.get("conversion"), dict):
             content["conversion"] = base["conversion"] | content["conversion"]
         content = base | {"description": ""} | content
+    samples = content.get("balance") or content.get("max_per_class")
+    if samples and isinstance(
+        rule := content.get("conversion"), dict
+    ):  # the censored are in no class
+        rule.setdefault("censored", "drop")
     return Protocol.parse(content, path)
 
 

@@ -1,6 +1,6 @@
 """The per-row data of a cohort: named columns, and imaging as measures or volumes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -27,6 +27,9 @@ class Columns:
         levels = {name: self.levels[name] for name in names if name in self.levels}
         return replace(self, names=tuple(names), values=self.values[:, positions], levels=levels)
 
+    def without(self, names: Collection[str]) -> Self:
+        return self.select([name for name in self.names if name not in names])
+
 
 @dataclass(frozen=True)
 class Measures:
@@ -41,6 +44,14 @@ class Measures:
 
     def take(self, visits: np.ndarray) -> Self:
         return replace(self, values=self.values[visits], available=self.available[visits])
+
+    def without(self, names: Collection[str]) -> Self | None:
+        """The other measures, if any. A visit that has none of them has no scan."""
+        kept = Columns(self.names, self.values).without(names)
+        if kept.names == self.names:
+            return self
+        available = self.available & ~np.isnan(kept.values).all(axis=1)
+        return type(self)(kept.names, kept.values, available) if kept.names else None
 
 
 @dataclass(frozen=True)

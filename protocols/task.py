@@ -1,185 +1,153 @@
 """From a cohort and a protocol to inputs and labels."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from protocols import conversion
+from protocols import conversion, inclusion
 from protocols.cohort import UNDIAGNOSED, Cohort
-from protocols.errors import InputError
+from protocols.columns import protocol_columns
+from protocols.errors import InputError, some_of
+from protocols.folds import Fold, make_folds
 from protocols.funnel import Funnel
-from protocols.hashing import derive_seed
 from protocols.patients import Labelled, Patients
-from protocols.protocol import Conversion, Protocol
-from protocols.schedule import attended, clock, is_coded, on_grid
-from protocols.streams import Columns
+from protocols.protocol import Protocol
+from protocols.schedule import attended
 
 
 @dataclass(frozen=True)
 class Task:
-    """`focus` is the class of Sens@90Spe. `baseline` names each patient's first diagnosis."""
+    """A cohort under a protocol.
+
+    Attributes:
+        protocol: The protocol.
+        data: The included patients' inputs and outcomes.
+        focus: The class of Sens@90Spe.
+        baseline: The name of each patient's first diagnosis.
+        funnel: Who was left after each step.
+        cohort: Everyone who was read, with their whole history and the protocol's columns.
+    """
 
     protocol: Protocol
     data: Labelled
     focus: int
     baseline: np.ndarray
     funnel: Funnel
+    cohort: Cohort
+
+    @property
+    def attributes(self) -> dict[str, np.ndarray]:
+        """The included patients' `Cohort.attributes`."""
+        included = np.isin(self.cohort.patients.ids, self.data.patients.ids)
+        return {name: values[included] for name, values in self.cohort.attributes.items()}
+
+    def folds(self, seed: int, repeats: int) -> list[Fold]:
+        protocol, sites = self.protocol, None
+        if key := protocol.split_by:
+            sites = self.attributes.get(key, np.full(len(self.data), ""))
+            if len(unknown := self.data.patients.ids[sites == ""].tolist()):
+                raise InputError(
+                    f'split_by = "{key}" needs each patient\'s {key}, which {len(unknown)} lack: '
+                    f'{some_of(unknown)}. In a cohort.toml, name its column as {key} = "column".'
+                )
+        return make_folds(
+            self.data, seed, repeats, protocol.folds, protocol.validation_share, sites
+        )
+
+    def without(self, inputs: Collection[str]) -> Labelled:
+        """The same patients, as if these inputs had never been collected."""
+        if not inputs:
+            return self.data
+        ids = self.data.patients.ids
+        patients = withhold(self.cohort, self.protocol, ids, inputs, labelled=True)
+        return replace(self.data, patients=patients)
 
 
 def make_task(cohort: Cohort, protocol: Protocol, seed: int = 0) -> Task:
     funnel = Funnel()
-    cohort = funnel.record("Read", _declared_columns(cohort, protocol))
-    if protocol.conversion:
-        classes = conversion.CLASSES
-        kept, labels = _conversion(cohort, protocol, protocol.conversion, funnel)
+    cohort = funnel.record("Read", protocol_columns(cohort, protocol, funnel))
+    rule, follow_up = protocol.conversion, None
+    if rule:
+        classes, outcomes = conversion.CLASSES, conversion.find_outcomes(cohort, rule)
+        kept = inclusion.input_visits(
+            inclusion.at_risk(cohort, outcomes, rule, funnel), protocol, cohort, funnel
+        )
+        kept = inclusion.with_required(kept, protocol, funnel)
+        included = np.isin(cohort.patients.ids, kept.patients.ids)
+        follow_up = outcomes.follow_up.take(included) if rule.censored == "weight" else None
+        labels = follow_up.labels if follow_up else outcomes.converter[included]
     else:
         classes = cohort.classes
-        kept, labels = _staging(cohort, protocol, funnel)
+        kept = inclusion.until_last_diagnosis(
+            inclusion.input_visits(cohort, protocol, cohort, funnel)
+        )
+        kept = inclusion.with_required(
+            funnel.record("Up to the last diagnosed visit", kept), protocol, funnel
+        )
+        labels = kept.diagnoses[kept.patients.last]
     focus = protocol.focus or classes[-1]
     if focus not in classes:
         raise InputError(f"The protocol's focus {focus!r} is not one of {', '.join(classes)}.")
 
     if protocol.balance or protocol.max_per_class:
-        chosen = _sample_classes(kept.patients.ids, labels, protocol, seed)
+        chosen = inclusion.sample_classes(kept.patients.ids, labels, protocol, seed)
         kept, labels = funnel.record("Sampled by class", kept.keep_patients(chosen)), labels[chosen]
-    if protocol.conversion and protocol.conversion.keep_early_converters:
-        funnel.notes.append(_early_converters(cohort, protocol.conversion, kept, labels))
+    if rule and rule.keep_early_converters:
+        early = np.isin(cohort.patients.ids[outcomes.early], kept.patients.ids).sum()
+        funnel.notes.append(
+            f"{early} of {(labels == 1).sum()} converters were already diagnosed inside the input "
+            f"window (up to month {rule.landmark:g}), so this is partly detection. "
+            "conversion5fold is a true forecast."
+        )
 
     baseline = np.array([*cohort.classes, ""])[kept.diagnoses[kept.patients.first]]
-    data = Labelled(_without_later_static(kept, funnel), labels.astype(np.int64), classes)
-    return Task(protocol, data, classes.index(focus), baseline, funnel)
+    inputs, weights = (
+        inclusion.without_later_static(kept, funnel),
+        follow_up.weights() if follow_up else None,
+    )
+    data = Labelled(inputs, labels.astype(np.int64), classes, follow_up, weights)
+    return Task(protocol, data, classes.index(focus), baseline, funnel, cohort)
 
 
 def select_inputs(cohort: Cohort, protocol: Protocol) -> tuple[Patients, Funnel]:
     """The inputs that the protocol gives a method, for patients who need no label."""
     funnel = Funnel()
-    cohort = funnel.record("Read", _declared_columns(cohort, protocol))
-    coded = is_coded(cohort)
+    cohort = at_risk = funnel.record("Read", protocol_columns(cohort, protocol, funnel))
     if rule := protocol.conversion:
         first = cohort.diagnoses[cohort.patients.first]
         outcomes = conversion.find_outcomes(cohort, rule)
-        at_risk = (outcomes.eligible | (first == UNDIAGNOSED)) & (
-            rule.keep_early_converters | ~outcomes.early
-        )
-        cohort = funnel.record("At risk, as far as is known", cohort.keep_patients(at_risk))
-    visits = _input_visits(cohort, protocol, coded, funnel)
-    return _without_later_static(_with_scans(visits, protocol, funnel), funnel), funnel
-
-
-def _staging(cohort: Cohort, protocol: Protocol, funnel: Funnel) -> tuple[Cohort, np.ndarray]:
-    cohort = _input_visits(cohort, protocol, is_coded(cohort), funnel)
-    patients = cohort.patients
-    last_diagnosed = np.full(len(patients), -1)
-    diagnosed = cohort.diagnoses != UNDIAGNOSED
-    np.maximum.at(last_diagnosed, patients.owner[diagnosed], patients.order[diagnosed])
-    cohort = cohort.keep_visits(patients.order <= last_diagnosed[patients.owner])
-    cohort = _with_scans(funnel.record("Up to the last diagnosed visit", cohort), protocol, funnel)
-    return cohort, cohort.diagnoses[cohort.patients.last]
-
-
-def _conversion(
-    cohort: Cohort, protocol: Protocol, rule: Conversion, funnel: Funnel
-) -> tuple[Cohort, np.ndarray]:
-    outcomes = conversion.find_outcomes(cohort, rule)
-    included = outcomes.eligible
-    funnel.record(f"{rule.baseline} at baseline", cohort.keep_patients(included))
-    if not rule.keep_early_converters:
-        included = included & ~outcomes.early
-        label = f"No {rule.event} up to month {rule.landmark:g}"
-        funnel.record(label, cohort.keep_patients(included))
-    known = included & (outcomes.converter | outcomes.stable)
-    label = f"Outcome at month {rule.horizon:g} known ({(included & ~known).sum()} censored)"
-    kept = funnel.record(label, cohort.keep_patients(known))
-    kept = _with_scans(_input_visits(kept, protocol, is_coded(cohort), funnel), protocol, funnel)
-    return kept, outcomes.converter[np.isin(cohort.patients.ids, kept.patients.ids)]
-
-
-def _early_converters(cohort: Cohort, rule: Conversion, kept: Cohort, labels: np.ndarray) -> str:
-    early = conversion.find_outcomes(cohort, rule).early
-    count = np.isin(cohort.patients.ids[early], kept.patients.ids).sum()
-    return (
-        f"{count} of {labels.sum()} converters were already diagnosed inside the input window "
-        f"(up to month {rule.landmark:g}), so this is partly detection. "
-        "conversion5fold is a true forecast."
+        eligible = outcomes.eligible | (first == UNDIAGNOSED)
+        at_risk = cohort.keep_patients(eligible & (rule.keep_early_converters | ~outcomes.early))
+        funnel.record("At risk, as far as is known", at_risk)
+    visits = inclusion.with_required(
+        inclusion.input_visits(at_risk, protocol, cohort, funnel), protocol, funnel
     )
+    return inclusion.without_later_static(visits, funnel), funnel
 
 
-def _input_visits(cohort: Cohort, protocol: Protocol, coded: bool, funnel: Funnel) -> Cohort:
-    if rule := protocol.conversion:
-        cohort = cohort.keep_visits(clock(cohort) <= rule.landmark)
-        funnel.record(f"Visits up to month {rule.landmark:g}", cohort)
-    cohort = funnel.record("With a diagnosis or measurement", cohort.keep_visits(attended(cohort)))
-    cohort = on_grid(cohort, protocol, coded)
-    if protocol.grid:
-        funnel.record("On the visit grid", cohort)
-        if not coded:
-            funnel.notes.append(
-                "The data has no visit codes, so each grid month took the nearest visit within "
-                f"{protocol.grid_tolerance:g} months."
-            )
-    return cohort
+def withhold(
+    cohort: Cohort, protocol: Protocol, ids: np.ndarray, inputs: Collection[str], labelled: bool
+) -> Patients:
+    """The inputs of the patients `ids`, as if some had never been collected.
 
-
-def _without_later_static(cohort: Cohort, funnel: Funnel) -> Patients:
-    """The inputs, without static values first recorded after the patient's last input visit."""
-    patients = cohort.patients
-    late = cohort.recorded_after(patients.months[patients.last])
-    if not late.any():
-        return patients
-    funnel.notes.append(f"{late.sum():,} static values recorded after the input window are blank.")
-    static = replace(patients.static, values=np.where(late, np.nan, patients.static.values))
-    return replace(patients, static=static)
-
-
-def _with_scans(cohort: Cohort, protocol: Protocol, funnel: Funnel) -> Cohort:
-    patients = cohort.patients
-    if protocol.scans == "one-mri":
-        if patients.mri is None:
-            funnel.notes.append("The data has no MRI at all, so this is a clinical cohort.")
-            return cohort
-        scanned = patients.count(patients.mri.available) > 0
-        return funnel.record("With at least one MRI", cohort.keep_patients(scanned))
-    if protocol.scans == "mri-and-pet-on-grid" and protocol.grid:
-        if patients.mri is None or patients.pet is None:
-            raise InputError(
-                f"Protocol {protocol.name} needs both MRI and PET, and the data lacks "
-                f"{'PET' if patients.mri else 'MRI'}. conversion5fold needs neither."
-            )
-        both = patients.count(patients.mri.available & patients.pet.available)
-        label = "MRI and PET at months " + ", ".join(f"{month:g}" for month in protocol.grid)
-        return funnel.record(label, cohort.keep_patients(both == len(protocol.grid)))
-    return cohort
-
-
-def _sample_classes(
-    ids: np.ndarray, labels: np.ndarray, protocol: Protocol, seed: int
-) -> np.ndarray:
-    classes, sizes = np.unique(labels, return_counts=True)
-    limit = min([protocol.max_per_class or len(ids), *(sizes if protocol.balance else [])])
-    shuffled = np.argsort([derive_seed(seed, "sample", i) for i in ids.tolist()], kind="stable")
-    chosen = np.zeros(len(ids), bool)
-    for label in classes:
-        chosen[shuffled[labels[shuffled] == label][:limit]] = True
-    return chosen
-
-
-def _declared_columns(cohort: Cohort, protocol: Protocol) -> Cohort:
-    remedy = "Use staging5fold or a protocol file of your own; `bench protocols` lists all."
-    if protocol.classes and protocol.classes != cohort.classes:
+    Visits are chosen anew, since one that only such an input attests would give that input away.
+    """
+    funnel = Funnel()
+    kept = protocol_columns(cohort, protocol, funnel).keep_patients(
+        np.isin(cohort.patients.ids, ids)
+    )
+    kept = replace(kept, patients=kept.patients.without(inputs))
+    # An undiagnosed patient with nothing else measured keeps the baseline, for the static columns.
+    alone = kept.patients.count(attended(kept)) == 0
+    baseline = alone[kept.patients.owner] & (kept.patients.order == 0)
+    kept = replace(kept, diagnoses=np.where(baseline, 0, kept.diagnoses))
+    kept = inclusion.input_visits(kept, protocol, cohort, funnel)
+    if labelled and not protocol.conversion:
+        kept = inclusion.until_last_diagnosis(kept)
+    if len(lost := np.setdiff1d(ids, kept.patients.ids).tolist()):
         raise InputError(
-            f"Protocol {protocol.name} needs the classes {', '.join(protocol.classes)}, but "
-            f"{cohort.source.name} has {', '.join(cohort.classes)}. {remedy}"
+            f"Without {some_of(list(inputs))}, these patients have no visit: {some_of(lost)}. "
+            "Leave them out, or `require` another input."
         )
-
-    def select(columns: Columns, names: tuple[str, ...] | None) -> Columns:
-        if missing := [name for name in names or () if name not in columns.names]:
-            raise InputError(
-                f"Protocol {protocol.name} needs the columns {', '.join(missing)}, which "
-                f"{cohort.source.name} lacks. {remedy}"
-            )
-        return columns if names is None else columns.select(names)
-
-    patients = cohort.patients
-    scales = select(patients.scales, protocol.scales)
-    static = select(patients.static, protocol.static)
-    return replace(cohort, patients=replace(patients, scales=scales, static=static))
+    return inclusion.without_later_static(kept, funnel)

@@ -10,9 +10,8 @@ from typer import Option
 from bench.options import Device, Preset
 from protocols.errors import InputError
 
-Methods = Annotated[
-    str, Option(help="Comma-separated: all, names, groups and file.py:Class. See `bench methods`.")
-]
+METHODS_HELP = "Comma-separated: all, names, groups and file.py:Class. See `bench methods`."
+Methods = Annotated[str, Option(help=METHODS_HELP)]
 Images = Annotated[Path | None, Option(help="A folder of preprocessed scans for --data.")]
 Reference = Annotated[str | None, Option(help="The row that all others are tested against.")]
 Compare = Annotated[
@@ -27,10 +26,13 @@ OnDevice = Annotated[Device, Option(help="Where the networks run.")]
 
 def run(
     context: typer.Context,
-    methods: Methods = "all",
+    study: Annotated[
+        Path | None, Option(help="A study.toml: these options, named rows and groups of inputs.")
+    ] = None,
+    methods: Annotated[str | None, Option(help=f"{METHODS_HELP} Default: all.")] = None,
     protocol: Annotated[
-        str, Option(help="A name or FILE.toml. See `bench protocols`.")
-    ] = "adni5fold",
+        str | None, Option(help="A name or FILE.toml. See `bench protocols`. Default: adni5fold.")
+    ] = None,
     data: Annotated[Path | None, Option(help="Your cohort. Default: the simulated one.")] = None,
     images: Images = None,
     out: Annotated[Path | None, Option(help="The run folder. Default: one under runs/.")] = None,
@@ -38,12 +40,15 @@ def run(
     repeats: Annotated[
         int | None, Option(help="Repeats of the folds. More give more power.")
     ] = None,
-    seed: Annotated[int, Option(help="Seeds the folds and every fit.")] = 0,
+    seed: Annotated[int | None, Option(help="Seeds the folds and every fit. Default: 0.")] = None,
     reference: Reference = None,
     compare: Compare = None,
     margin: Margin = None,
+    importance: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Measure how much each input matters to it.")
+    ] = None,
     jobs: Jobs = None,
-    device: OnDevice = "auto",
+    device: Annotated[Device | None, Option(help="Where the networks run. Default: auto.")] = None,
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
     changes: Annotated[
         list[str] | None, Option("--set", metavar="METHOD.SETTING=VALUE", help="Repeatable.")
@@ -54,7 +59,10 @@ def run(
     allow_long: Annotated[bool, Option("--allow-long", help="Accept work of over a day.")] = False,
     trials: Annotated[int | None, Option(help="Trials per method and fold (tune only).")] = None,
 ) -> None:
-    if (context.info_name == "tune") != (trials is not None):
+    from bench.study import read_study
+
+    asked, tunes = read_study(study, trials=trials), context.info_name == "tune"
+    if (asked.trials is None) if tunes else (trials is not None):
         raise InputError("To tune, use `bench tune --trials N`. `bench run` takes no --trials.")
     settings = dict(map(_parse_change, changes or []))
 
@@ -63,6 +71,7 @@ def run(
     report = api.run(
         methods,
         protocol,
+        study=dict(asked) | {"trials": asked.trials if tunes else None},
         data=data,
         images=images,
         out=out,
@@ -70,15 +79,15 @@ def run(
         repeats=repeats,
         seed=seed,
         reference=reference,
-        compare=compare or (),
+        compare=compare or None,
         margin=margin,
         settings=settings,
-        trials=trials,
-        refit=",".join(refit or []),
+        refit=",".join(refit or []) or None,
+        importance=",".join(importance or []) or None,
         jobs=jobs,
         device=device,
         scheduler=scheduler,
-        allow_long=allow_long,
+        allow_long=allow_long or None,
     )
     raise typer.Exit(1 if report.failed else 0)
 

@@ -1,5 +1,6 @@
 """A worker's jobs other than training: applying a saved fold model, and checking a method."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,24 +18,25 @@ from protocols.patients import Patients
 class Application:
     name: str
     position: int
-    locator: str
+    locator: registry.Locator
     settings: Settings
     folder: Path
     n_classes: int
     device: str
     cache: Path
+    withheld: tuple[str, ...]
 
 
-def apply(job: Application, parts: list[Patients]) -> list[np.ndarray]:
+def apply(job: Application, parts: Mapping[tuple[str, ...], list[Patients]]) -> list[np.ndarray]:
     context = Context(device=job.device, cache=job.cache)
     method = build(registry.load(job.locator), job.settings, context)
     if not read_unit(job.folder, with_model=True):
         raise InputError("its saved model is damaged; repeat the `bench run` to fit it again")
     method.load(job.folder / "model")
-    return [probabilities(method, patients, job.n_classes) for patients in parts]
+    return [probabilities(method, patients, job.n_classes) for patients in parts[job.withheld]]
 
 
-def check(locator: str, _: None) -> list[tuple[str, bool, str]]:
+def check(locator: registry.Locator, _: None) -> list[tuple[str, bool, str]]:
     from methods.conformance import check_method
 
     return [(c.name, c.passed, c.message) for c in check_method(registry.load(locator))]

@@ -10,12 +10,12 @@ from bench.external.unit_check import refuse_other_units
 from bench.imaging.attach import attach_volumes
 from bench.store.records import Roster, Schema
 from protocols.cohort import UNDIAGNOSED, Cohort
-from protocols.duplicates import baseline_digests, chance_matches, seen_before
+from protocols.duplicates import baseline_digests, chance_matches, refuse_duplicates, seen_before
 from protocols.errors import InputError, some_of
 from protocols.patients import Patients
 from protocols.protocol import Protocol
 from protocols.streams import Columns, Measures, Stream, Volumes
-from protocols.task import Task, make_task, select_inputs
+from protocols.task import Task, make_task, select_inputs, withhold
 
 
 @dataclass(frozen=True)
@@ -33,18 +33,33 @@ class NewCohort:
         return [ids] * self.different_people + [units] * self.same_units
 
 
-def read_new_cohort(
-    new: NewCohort, roster: Roster, protocol: Protocol, scratch: Path
-) -> tuple[Cohort, Patients, Task | None]:
-    """The cohort, the patients who fit the protocol, and its task if they have two outcomes."""
+@dataclass(frozen=True)
+class NewInputs:
+    """The patients who fit the protocol. With outcomes of two classes, they have a `task`."""
+
+    cohort: Cohort
+    protocol: Protocol
+    patients: Patients
+    task: Task | None = None
+    why_no_task: str = "it needs diagnoses of two or more classes"
+
+    def without(self, inputs: tuple[str, ...]) -> list[Patients]:
+        """What a row that does without these inputs sees of the patients, and of the task's."""
+        patients = self.patients
+        if inputs:
+            patients = withhold(self.cohort, self.protocol, patients.ids, inputs, labelled=False)
+        return [patients, *([self.task.without(inputs).patients] if self.task else [])]
+
+
+def read_new_cohort(new: NewCohort, roster: Roster, protocol: Protocol, scratch: Path) -> NewInputs:
     schema = roster.inputs
     columns = {"scales": schema.scales, "static": schema.static}
     protocol = protocol.model_copy(update=columns | {"balance": False, "max_per_class": None})
     if new.images and not schema.volumes:
         raise InputError("The run's models used no volumes, so leave out --images.")
-    study = read_dataset(new.data, need_diagnoses=False)
+    dataset = read_dataset(new.data, need_diagnoses=False)
     shape = next(iter(schema.volumes.values()), None)
-    cohort = attach_volumes(study, new.images, scratch, shape) if shape else study.cohort
+    cohort = attach_volumes(dataset, new.images, scratch, shape) if shape else dataset.cohort
     cohort = _conform(cohort, schema)
     inputs, funnel = select_inputs(cohort, protocol)
     if not len(inputs):
@@ -53,12 +68,21 @@ def read_new_cohort(
     _refuse_known_patients(inputs, roster, new.different_people)
     if not new.same_units:
         refuse_other_units(inputs, roster.spreads)
+    found = NewInputs(cohort, protocol, inputs)
     task = make_task(cohort, protocol) if (cohort.diagnoses != UNDIAGNOSED).any() else None
-    return cohort, inputs, task if task and len(np.unique(task.data.labels)) > 1 else None
+    if not task or np.count_nonzero(task.data.class_counts) < 2:
+        return found
+    try:
+        if task.data.follow_up:
+            task.data.follow_up.check_horizon()
+    except InputError:
+        return replace(found, why_no_task="too few patients are followed to the horizon")
+    refuse_duplicates(task.data.patients)
+    return replace(found, task=task)
 
 
 def _conform(cohort: Cohort, schema: Schema) -> Cohort:
-    """The cohort with the training run's classes and streams. The protocol picks the columns."""
+    """The cohort with the training run's classes and streams, and none but its columns."""
     if (cohort.diagnoses == UNDIAGNOSED).all():
         cohort = replace(cohort, classes=schema.cohort_classes)
     elif not set(cohort.classes) <= set(schema.cohort_classes):
@@ -68,10 +92,12 @@ def _conform(cohort: Cohort, schema: Schema) -> Cohort:
         )
     recode = np.array([*map(schema.cohort_classes.index, cohort.classes), UNDIAGNOSED])
     streams = {name: _stream(name, cohort.patients, schema) for name in ("mri", "pet")}
+    others = {*cohort.patients.scales.names, *cohort.patients.static.names}
+    others -= {*schema.scales, *schema.static}
     notes = _unknown_categories(cohort.patients.static, schema)
     return replace(
         cohort.with_notes(*notes),
-        patients=cohort.patients.with_streams(**streams),
+        patients=cohort.patients.without(others).with_streams(**streams),
         diagnoses=recode[cohort.diagnoses],
         classes=schema.cohort_classes,
     )

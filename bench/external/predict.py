@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,21 +11,18 @@ from rich.console import Console
 
 from bench.external.applying import Application, apply
 from bench.external.conform import NewCohort, read_new_cohort
+from bench.external.saved_rows import choose_rows
 from bench.options import Compute
 from bench.parallel.guard import Failure
 from bench.parallel.pool import open_pool, removed_if_killed
 from bench.run.cohort import describe_cohort, traits
 from bench.run.merge import older_code
 from bench.run.schedule import by_pool, outcomes, progress_bar
-from bench.store.dependencies import changed_files
 from bench.store.load import LoadedRun, to_results
-from bench.store.migrations import format1_user_code
 from bench.store.records import PartRecord, UnitRecord
-from leaderboard.results import TUNED, Results, Run
+from leaderboard.results import Results, Run
 from methods import registry
-from protocols.code import CodeReader
-from protocols.cohort import Cohort
-from protocols.errors import InputError, some_of
+from protocols.errors import InputError
 from protocols.metrics import pick_threshold, predicted_class
 from protocols.patients import Patients
 from protocols.task import Task
@@ -41,92 +39,55 @@ class Applied:
     validation: Results | None
     skipped: dict[str, str]
     failed: dict[str, str]
+    why_no_validation: str
 
 
 def predict(
     loaded: LoadedRun,
     new: NewCohort,
-    methods: list[str],
+    methods: Any,
     reference: str | None,
     compute: Compute,
     console: Console,
 ) -> Applied:
     roster, protocol = loaded.folder.read_roster(), loaded.run.protocol
-    chosen, skipped = _choose_rows(loaded, methods)
+    chosen, skipped = choose_rows(loaded, methods)
     if reference not in (None, *chosen):
         raise InputError(f"--reference {reference} is not among {', '.join(chosen)}.")
     with TemporaryDirectory(prefix="bench-") as scratch, removed_if_killed(Path(scratch)):
-        cohort, inputs, task = read_new_cohort(new, roster, protocol, Path(scratch))
+        found = read_new_cohort(new, roster, protocol, Path(scratch))
+        cohort, inputs, task, rows = found.cohort, found.patients, found.task, loaded.record.rows
+        parts = {w: found.without(w) for w in {rows[name].withheld for name in chosen}}
         for name, entry in list(chosen.items()):
-            if reason := entry.method.lacks(inputs):
+            if reason := entry.method.lacks(parts[rows[name].withheld][0]):
                 skipped[name] = reason + (" as volumes (--images)" if roster.inputs.volumes else "")
                 del chosen[name]
         if not chosen:
             reasons = "; ".join(f"{name} {why}" for name, why in skipped.items())
             raise InputError(f"None of the run's methods can predict here: {reasons}.")
         notes = [
-            *older_code({name: loaded.record.rows[name] for name in chosen}),
+            *older_code({name: rows[name] for name in chosen}),
             *new.declarations,
         ]
         console.print(f"{len(inputs)} of {len(cohort.patients)} patients fit {protocol.name}.")
         for note in (*cohort.source.notes, *notes):
             console.print(note)
-        parts = [inputs, *([task.data.patients] if task else [])]
         answers, failed = _apply_all(loaded, chosen, parts, Path(scratch), compute, console)
         validation = None
         if task:
             absent = {"skipped": skipped, "failed": {n: f.kind for n, f in failed.items()}}
-            run = _external_run(loaded.run, cohort, task, list(answers), absent, reference, notes)
+            run = _external_run(loaded.run, task, list(answers), absent, reference, notes)
             validation = _validation(loaded, run, answers, task)
     table = _table(loaded, answers, inputs, loaded.run.simulated or cohort.source.simulated)
-    return Applied(table, validation, skipped, {n: f.message for n, f in failed.items()})
-
-
-def _choose_rows(
-    loaded: LoadedRun, methods: list[str]
-) -> tuple[dict[str, registry.Entry], dict[str, str]]:
-    """Code comes only from what is installed or named by the user, never from the run folder."""
-    rows, reader = {name: loaded.record.rows[name] for name in loaded.units}, CodeReader()
-    exact = [name for name in methods if name.endswith(TUNED) and name in rows]
-    named = [rows[name].method for name in exact if rows[name].method in registry.registered()]
-    others = [name for name in methods if name not in exact]
-    entries = {entry.method.name: entry for entry in registry.select(others + named)}
-    whole = {entry.method.name for entry in registry.select(others)} if others else set()
-    if absent := [name for name in others if name in entries and name not in rows]:
-        why = "".join(f"{n} {loaded.run.skipped[n]}. " for n in absent if n in loaded.run.skipped)
-        raise InputError(
-            f"The run has no finished {', '.join(absent)}. {why}It has {', '.join(rows)}."
-        )
-
-    chosen, skipped = (
-        {},
-        {n: why for n, why in loaded.run.skipped.items() if n in loaded.record.rows},
+    return Applied(
+        table, validation, skipped, {n: f.message for n, f in failed.items()}, found.why_no_task
     )
-    for name, row in rows.items():
-        if name not in exact and row.method not in whole and "all" not in methods:
-            continue
-        entry = entries.get(row.method)
-        if row.imported:
-            skipped[name] = "was imported, so the run holds no model"
-        elif entry is None:
-            skipped[name] = "is your own; name it, as in --methods all,file.py:Class"
-        elif row.user_code not in (
-            "",
-            reader.reach(entry.method).user_fingerprint,
-            format1_user_code(entry.method),
-        ):
-            skipped[name] = "was trained with other code; run it again, or restore that code"
-        elif changed := changed_files(loaded.folder.dependencies(row), entry.home):
-            skipped[name] = f"was trained with another {some_of(changed)}; run it again"
-        else:
-            chosen[name] = entry
-    return chosen, skipped
 
 
 def _apply_all(
     loaded: LoadedRun,
     chosen: dict[str, registry.Entry],
-    parts: list[Patients],
+    parts: dict[tuple[str, ...], list[Patients]],
     scratch: Path,
     compute: Compute,
     console: Console,
@@ -141,6 +102,7 @@ def _apply_all(
             n_classes=len(loaded.run.classes),
             device=compute.device,
             cache=scratch,
+            withheld=loaded.record.rows[name].withheld,
         )
         for name, entry in chosen.items()
         for position, unit in enumerate(loaded.units[name])
@@ -191,7 +153,6 @@ def _threshold(unit: UnitRecord, focus: int) -> float:
 
 def _external_run(
     trained: Run,
-    cohort: Cohort,
     task: Task,
     methods: list[str],
     absent: dict[str, dict[str, str]],
@@ -204,14 +165,14 @@ def _external_run(
     origin = f"The models were trained on {trained.source.name} (imaging: {trained.imaging})."
     changes = {
         "external": True,
-        "simulated": trained.simulated or cohort.source.simulated,
+        "simulated": trained.simulated or task.cohort.source.simulated,
         "rows": {name: trained.rows[name] for name in methods},
         "reference": reference
         or (trained.reference if trained.reference in requested else requested[0]),
         "tuned_reference": trained.tuned_reference if keeps_tuned else None,
         "notes": [origin, *notes],
     }
-    return Run.model_validate(dict(trained) | describe_cohort(cohort, task) | absent | changes)
+    return Run.model_validate(dict(trained) | describe_cohort(task) | absent | changes)
 
 
 def _validation(loaded: LoadedRun, run: Run, answers: Answers, task: Task) -> Results:

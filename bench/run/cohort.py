@@ -1,5 +1,7 @@
 """The cohort that a command works on, and what a run remembers of it."""
 
+from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +11,21 @@ from bench.datasets.read import read_dataset
 from bench.datasets.simulation import simulate, simulated_dataset
 from bench.imaging.attach import attach_volumes
 from bench.imaging.simulation.phantom import with_simulated_volumes
-from bench.options import Request
+from bench.run.inputs import InputGroups
 from bench.run.ranges import input_ranges
 from bench.store.fingerprints import data_fingerprint
 from bench.store.records import Roster, Schema
+from bench.study import Study
+from protocols.censoring import CENSORED_NAME
 from protocols.cohort import Cohort
-from protocols.duplicates import baseline_digests, chance_matches
+from protocols.duplicates import baseline_digests, chance_matches, refuse_duplicates
 from protocols.errors import InputError
 from protocols.folds import Fold
+from protocols.giveaways import refuse_giveaways
 from protocols.patients import Patients
 from protocols.protocol import Protocol
 from protocols.streams import Measures
-from protocols.task import Task
+from protocols.task import Task, make_task
 
 SMALL_VOLUMES = (24, 28, 24)
 
@@ -32,11 +37,30 @@ _TRAITS = {
 }
 
 
-def load_cohort(request: Request, protocol: Protocol, cache: Path) -> Cohort:
-    if request.data is not None:
-        shape = SMALL_VOLUMES if request.chosen_preset == "quick" else None
-        return attach_volumes(read_dataset(request.data), request.images, cache, shape)
-    if request.images is not None:
+def load_task(study: Study, protocol: Protocol, cache: Path) -> Task:
+    """The study's cohort under its protocol, unless it would give false results."""
+    cohort = _load_cohort(study, protocol, cache)
+    groups = InputGroups.of(cohort.patients, cohort.added, study)
+    # A stream is there for whoever has any of its measures.
+    required = [[n] if n in cohort.patients.streams else groups.expand([n]) for n in study.require]
+    require = tuple(dict.fromkeys(chain(protocol.require, *required)))
+    return checked(make_task(cohort, protocol.model_copy(update={"require": require}), study.seed))
+
+
+def checked(task: Task) -> Task:
+    """The task, once no leak and no lack of follow-up stands in its way."""
+    refuse_duplicates(task.data.patients)
+    task.funnel.notes += refuse_giveaways(task.data.uncensored(), task.protocol.allow_leakage)
+    if task.data.follow_up:
+        task.data.follow_up.check_horizon()
+    return task
+
+
+def _load_cohort(study: Study, protocol: Protocol, cache: Path) -> Cohort:
+    if study.data is not None:
+        shape = SMALL_VOLUMES if study.chosen_preset == "quick" else None
+        return attach_volumes(read_dataset(Path(study.data)), study.images, cache, shape)
+    if study.images is not None:
         raise InputError("--images needs the --data that the scans belong to.")
     if protocol.classes == ("ND", "DEM"):
         raise InputError(
@@ -44,19 +68,20 @@ def load_cohort(request: Request, protocol: Protocol, cache: Path) -> Cohort:
             "the README says how to get it."
         )
     simulation = simulate(kind="conversion" if protocol.conversion else "staging")
-    study = simulated_dataset(simulation)
-    return with_simulated_volumes(study, simulation.scans, cache, SMALL_VOLUMES, seed=0)
+    dataset = simulated_dataset(simulation)
+    return with_simulated_volumes(dataset, simulation.scans, cache, SMALL_VOLUMES, seed=0)
 
 
-def describe_cohort(cohort: Cohort, task: Task) -> dict[str, Any]:
+def describe_cohort(task: Task) -> dict[str, Any]:
     """The fields of a `RunDescription` that depend on the patients."""
-    data = task.data
+    data, cohort = task.data, task.cohort
     return {
         "source": cohort.source,
         "simulated": cohort.source.simulated,
         "imaging": _describe_imaging(data.patients),
         "classes": data.classes,
-        "class_counts": np.bincount(data.labels, minlength=len(data.classes)).tolist(),
+        "class_counts": data.class_counts.tolist(),
+        "censored": len(data) - int(data.class_counts.sum()),
         "focus": data.classes[task.focus],
         "funnel": task.funnel,
         "data_fingerprint": data_fingerprint(data),
@@ -76,18 +101,24 @@ def _describe_imaging(patients: Patients) -> str:
     )
 
 
-def make_roster(task: Task, cohort: Cohort, folds: list[Fold]) -> Roster:
-    patients, names = task.data.patients, np.array(task.data.classes)
-    columns: dict[str, list[Any]] = {k: [] for k in ("patient", "repeat", "fold", "role", "label")}
+def make_roster(task: Task, folds: list[Fold]) -> Roster:
+    patients, names = task.data.patients, np.array([*task.data.classes, CENSORED_NAME])
+    columns: dict[str, list[Any]] = defaultdict(list)
     for fold in folds:
-        for role, members in fold.roles.items():
-            columns["patient"] += patients.ids[members].tolist()
-            columns["repeat"] += [fold.repeat] * len(members)
-            columns["fold"] += [fold.number] * len(members)
-            columns["role"] += [role] * len(members)
-            columns["label"] += names[task.data.labels[members]].tolist()
+        for role, part in zip(fold.roles, fold.split(task.data), strict=True):
+            columns["patient"] += part.patients.ids.tolist()
+            columns["repeat"] += [fold.repeat] * len(part)
+            columns["fold"] += [fold.number] * len(part)
+            columns["role"] += [role] * len(part)
+            columns["label"] += names[part.labels].tolist()
+            columns["weight"] += (
+                [1.0] * len(part) if part.weights is None else part.weights.tolist()
+            )
+            if part.follow_up:
+                columns["time"] += part.follow_up.time.tolist()
+                columns["event"] += part.follow_up.event.astype(int).tolist()
     return Roster(
-        inputs=Schema.of(patients, cohort.classes),
+        inputs=Schema.of(patients, task.cohort.classes),
         spreads=input_ranges(patients),
         folds=columns,
         traits=traits(task),
@@ -109,6 +140,7 @@ def traits(task: Task) -> dict[str, list[Any]]:
             patients.months[patients.last] - patients.months[patients.first]
         ).tolist(),
     }
+    columns |= {name: values.tolist() for name, values in task.attributes.items()}
     for trait, spellings in _TRAITS.items():
         for name in [name for name in static.names if name.lower() in spellings][:1]:
             values = static.values[:, static.names.index(name)].tolist()

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from methods.contract import Context, Method, Settings
+from methods.registry import Locator
 from protocols.hashing import fingerprint
-from protocols.patients import Patients
+from protocols.patients import Labelled, Patients
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Recipe:
     """
 
     name: str
-    locator: str
+    locator: Locator
     code: str
     uses_torch: bool
     settings: Settings
@@ -30,6 +31,7 @@ class Recipe:
     study: str = ""
     declared: str = ""
     home: Path | None = None
+    withheld: tuple[str, ...] = ()
 
 
 def declared(method: type[Method]) -> str:
@@ -54,6 +56,11 @@ def build(method: type[Method], settings: Settings, context: Context) -> Method:
         # Imported now, so that the import does not count as the first method's fit time.
         import sklearn.ensemble  # noqa: F401
     return method(dict(settings), replace(context, device=device))
+
+
+def learns_from(method: Method, *parts: Labelled) -> list[Labelled]:
+    """A classifier gets only the patients of known outcome, whose weights stand for the others."""
+    return [part if method.survival else part.uncensored() for part in parts]
 
 
 def probabilities(method: Method, patients: Patients, n_classes: int) -> np.ndarray:

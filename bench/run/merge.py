@@ -9,25 +9,32 @@ from leaderboard.results import TUNED
 from methods import registry
 from protocols.code import CodeReader
 from protocols.errors import InputError, some_of
-from protocols.folds import make_folds
 from protocols.task import Task
 
 
 def check_same_study(earlier: RunRecord, run: RunRecord, task: Task, folder: RunFolder) -> None:
-    protocol = task.protocol
-    folds = make_folds(
-        task.data, run.seed, earlier.repeats, protocol.folds, protocol.validation_share
-    )
     if (earlier.data_fingerprint, earlier.simulated) != (run.data_fingerprint, run.simulated):
         what = (
             f"another cohort ({earlier.source.name}, {sum(earlier.class_counts)} patients under "
             f"{earlier.protocol.name}, imaging: {earlier.imaging})"
         )
-    elif (earlier.seed, earlier.fold_fingerprint) != (run.seed, fold_fingerprint(folds)):
+        if (
+            task.data.follow_up
+            and (rule := earlier.protocol.conversion)
+            and rule.censored == "drop"
+        ):
+            what += (
+                ", of complete cases only. To add to it, use a protocol file with "
+                'censored = "drop" in its [conversion] table'
+            )
+    elif (earlier.seed, earlier.fold_fingerprint) != (
+        run.seed,
+        fold_fingerprint(task.folds(run.seed, earlier.repeats)),
+    ):
         what = f"other folds ({earlier.protocol.folds}, from seed {earlier.seed})"
     else:
         return
-    raise InputError(f"{folder.root} holds a run on {what}. Choose another --out.")
+    raise InputError(f"{folder.root} holds a run on {what}. For a new run, choose another --out.")
 
 
 def merge(run: RunRecord, earlier: RunRecord | None, plan: Plan) -> None:
@@ -43,12 +50,17 @@ def merge(run: RunRecord, earlier: RunRecord | None, plan: Plan) -> None:
         untuned = rows.get(name.removesuffix(TUNED), row)
         if row.trials and row.facts["objective"] != run.protocol.primary_metric:
             run.skipped[name] = "was tuned for another metric; tune it again"
-        elif row.code != untuned.code or row.generation < untuned.generation:
-            run.skipped[name] = "was tuned with other code or files; tune it again"
+        elif (row.code, row.withheld) != (
+            untuned.code,
+            untuned.withheld,
+        ) or row.generation < untuned.generation:
+            run.skipped[name] = "was tuned with other code, files or inputs; tune it again"
 
-    # A tuned row follows its untuned one, and users' methods come in order of arrival.
-    order = list(dict.fromkeys([*registry.built_in(), *(row.method for row in rows.values())]))
-    kept = sorted(set(rows) - set(run.skipped), key=lambda n: (order.index(rows[n].method), n))
+    # A tuned row follows its untuned one, and users' rows come in order of arrival.
+    order = list(dict.fromkeys([*registry.built_in(), *(n.removesuffix(TUNED) for n in rows)]))
+    kept = sorted(
+        set(rows) - set(run.skipped), key=lambda n: (order.index(n.removesuffix(TUNED)), n)
+    )
     run.rows = {name: rows[name] for name in kept}
     if not run.rows:
         reasons = "; ".join(f"{name} {why}" for name, why in plan.skipped.items())

@@ -8,9 +8,9 @@ from pathlib import Path
 import loky
 from rich.console import Console
 
-from bench.options import Compute, Request
+from bench.options import as_pairs
 from bench.parallel.guard import Failure
-from bench.run.cohort import describe_cohort, load_cohort, make_roster
+from bench.run.cohort import describe_cohort, load_task, make_roster
 from bench.run.hypotheses import declare, mark_changed
 from bench.run.merge import check_same_study, merge, merge_environments, set_reference
 from bench.run.plan import Plan, make_plan
@@ -20,14 +20,12 @@ from bench.run.worker import Unit
 from bench.store.fingerprints import fold_fingerprint
 from bench.store.folder import RunFolder, read_unit, slug
 from bench.store.records import RunRecord
+from bench.study import Study
 from protocols.atomic import write_text
-from protocols.cohort import Cohort
-from protocols.duplicates import refuse_duplicates
-from protocols.folds import Fold, make_folds
-from protocols.giveaways import refuse_giveaways
+from protocols.folds import Fold
 from protocols.hashing import fingerprint
 from protocols.protocol import Protocol
-from protocols.task import Task, make_task
+from protocols.task import Task
 
 _LIBRARIES = (
     "dementia-bench numpy scipy pandas scikit-learn torch torchdiffeq xgboost xgboost-cpu "
@@ -35,22 +33,24 @@ _LIBRARIES = (
 )
 
 
-def default_folder(request: Request, protocol: Protocol) -> Path:
+def default_folder(study: Study, protocol: Protocol) -> Path:
     """runs/PROTOCOL-DATA, with a suffix for images, another preset or another seed."""
-    data = request.data and request.data.resolve()
+    data = Path(study.data).resolve() if isinstance(study.data, str | Path) else None
     if data and data.name.lower() == "cohort.toml":
         data = data.parent
-    parts = [protocol.name, data.stem if data else "simulated"]
-    parts += ["images"] if request.images else []
-    parts += [request.chosen_preset] if request.chosen_preset != request.default_preset else []
-    parts += [f"seed{request.seed}"] if request.seed else []
+    parts = [
+        protocol.name,
+        data.stem if data else "simulated" if study.data is None else "dataframe",
+    ]
+    parts += ["images"] if study.images else []
+    parts += [study.chosen_preset] if study.chosen_preset != study.default_preset else []
+    parts += [f"seed{study.seed}"] if study.seed else []
     return Path("runs") / "-".join(map(slug, parts))
 
 
 def train(
-    request: Request,
+    study: Study,
     protocol: Protocol,
-    compute: Compute,
     folder: RunFolder,
     console: Console,
     on_finished: Callable[[RunRecord, list[tuple[str, Path]]], None],
@@ -59,32 +59,29 @@ def train(
 
     `on_finished` is told the row and the folder of each unit as it is stored.
     """
-    specs = requested_rows(request)
+    specs = requested_rows(study)
     earlier = folder.read_run() if folder.has_run() else None
-    cohort = load_cohort(request, protocol, folder.cache)
-    task = make_task(cohort, protocol, request.seed)
-    refuse_duplicates(task.data.patients)
-    task.funnel.notes += refuse_giveaways(task.data, protocol.allow_leakage)
-    repeats = request.repeats or (earlier.repeats if earlier else 1)
-    folds = make_folds(task.data, request.seed, repeats, protocol.folds, protocol.validation_share)
+    task = load_task(study, protocol, folder.cache)
+    repeats = study.repeats or (earlier.repeats if earlier else 1)
+    folds = task.folds(study.seed, repeats)
 
-    run = _describe(request, cohort, task, folds)
+    run = _describe(study, task, folds)
     if earlier:
         check_same_study(earlier, run, task, folder)
     basis = fingerprint(run.data_fingerprint, fold_fingerprint(folds[: protocol.folds]), run.seed)
-    plan = make_plan(specs, request, task, basis, folder)
+    plan = make_plan(specs, study, task, basis, folder)
     merge(run, earlier, plan)
-    set_reference(run, request.reference)
-    _declare_hypotheses(run, earlier, request, plan, folder)
+    set_reference(run, study.reference)
+    _declare_hypotheses(run, earlier, study, plan, folder)
 
     root = RunFolder(folder.root.resolve())  # a cluster's workers have other working directories
     units = [
         Unit(
             recipe=recipe,
             fold=fold,
-            seed=request.seed,
+            seed=study.seed,
             metric=protocol.primary_metric,
-            device=compute.device,
+            device=study.device,
             folder=root.unit(run.rows[recipe.name], fold.repeat, fold.number),
             trials_folder=root.trials(
                 run.rows[recipe.name], recipe.study, fold.repeat, fold.number
@@ -97,13 +94,16 @@ def train(
     ]
     pending = [unit for unit in units if not read_unit(unit.folder, with_model=True)]
     console.print(
-        f"{'SIMULATED. ' if run.simulated else ''}{protocol.name} on {cohort.source.name}: "
-        + ", ".join(f"{n} {name}" for name, n in zip(run.classes, run.class_counts, strict=True))
+        f"{'SIMULATED. ' if run.simulated else ''}{protocol.name} on {run.source.name}: "
+        + ", ".join(
+            f"{name} (n = {n:,})" for name, n in zip(run.classes, run.class_counts, strict=True)
+        )
+        + f", censored (n = {run.censored:,})" * bool(run.censored)
         + f". {len(pending)} fits to do, {len(units) - len(pending)} reused, in {folder.root}."
     )
 
     def begin() -> None:
-        folder.write_roster(make_roster(task, cohort, folds))
+        folder.write_roster(make_roster(task, folds))
         for row in plan.rows.values():
             folder.fits(row).mkdir(exist_ok=True)
         folder.write_run(run)
@@ -115,7 +115,7 @@ def train(
     def finished(unit: Unit) -> None:
         on_finished(run, [(unit.recipe.name, unit.folder)])
 
-    failures = run_units(pending, task.data, compute, console, begin, finished)
+    failures = run_units(pending, plan.data, study.compute, console, begin, finished)
     for name in plan.rows:
         folder.error_log(name).unlink(missing_ok=True)
     for name, failure in failures.items():
@@ -128,23 +128,23 @@ def train(
 
 
 def _declare_hypotheses(
-    run: RunRecord, earlier: RunRecord | None, request: Request, plan: Plan, folder: RunFolder
+    run: RunRecord, earlier: RunRecord | None, study: Study, plan: Plan, folder: RunFolder
 ) -> None:
     def with_results(record: RunRecord) -> dict[str, str]:
         return {n: row.key for n, row in record.rows.items() if any(folder.fits(row).glob("r*"))}
 
     before = with_results(earlier) if earlier else {}
     mark_changed(run, [n for n, row in plan.rows.items() if before.get(n, row.key) != row.key])
-    declare(run, request.compare, request.margin, before | with_results(run), plan.rows)
+    declare(run, as_pairs(study.compare), study.margin, before | with_results(run), plan.rows)
 
 
-def _describe(request: Request, cohort: Cohort, task: Task, folds: list[Fold]) -> RunRecord:
+def _describe(study: Study, task: Task, folds: list[Fold]) -> RunRecord:
     return RunRecord(
-        **describe_cohort(cohort, task),
+        **describe_cohort(task),
         protocol=task.protocol,
         fold_fingerprint=fold_fingerprint(folds),
-        preset=request.chosen_preset,
-        seed=request.seed,
+        preset=study.chosen_preset,
+        seed=study.seed,
         repeats=len(folds) // task.protocol.folds,
         reference="",
         versions={"python": platform.python_version()}

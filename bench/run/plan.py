@@ -3,17 +3,20 @@
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from bench.options import Request
 from bench.run.fitting import Recipe, declared
+from bench.run.inputs import InputGroups
 from bench.run.rows import RowSpec
 from bench.store.dependencies import changed_files
 from bench.store.folder import RunFolder
 from bench.store.records import RowRecord, shareable
+from bench.study import Study
 from leaderboard.results import TUNED
 from methods.contract import Context, Settings
 from protocols.code import CodeReader
 from protocols.errors import InputError
 from protocols.hashing import fingerprint
+from protocols.patients import Labelled, Patients
+from protocols.reads import Reads
 from protocols.task import Task
 
 
@@ -22,6 +25,7 @@ class Plan:
     rows: dict[str, RowRecord] = field(default_factory=dict)
     recipes: list[Recipe] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
+    data: dict[tuple[str, ...], Labelled] = field(default_factory=dict)  # by what is withheld
 
     def add(self, recipe: Recipe, row: RowRecord) -> None:
         self.recipes.append(recipe)
@@ -29,34 +33,51 @@ class Plan:
 
 
 def make_plan(
-    specs: list[RowSpec], request: Request, task: Task, basis: str, folder: RunFolder
+    specs: list[RowSpec], study: Study, task: Task, basis: str, folder: RunFolder
 ) -> Plan:
     """`basis` is a fingerprint of the data, the folds and the seed."""
     plan, reader = Plan(), CodeReader()
+    groups = InputGroups.of(task.data.patients, task.cohort.added, study)
     for spec in specs:
+        withheld = groups.withheld(spec.given.only, spec.given.without)
+        if withheld not in plan.data:
+            plan.data[withheld] = task.without(withheld)
+        patients = plan.data[withheld].patients
         method = spec.entry.method
         if faults := method.declaration_faults():
             raise InputError(f"{method.name}: {'; '.join(faults)}.")
-        if reason := method.lacks(task.data.patients):
+        reason = method.lacks(patients)
+        if method.survival and not task.data.follow_up:
+            reason = "needs a forecast that keeps censored patients"
+        if reason and withheld:
+            raise InputError(
+                f"With its inputs, the row {spec.name} cannot run: {method.name} {reason}."
+            )
+        if reason:
             plan.skipped[spec.name] = reason
             continue
-        settings = method.preset(request.chosen_preset) | spec.overrides
-        facts, reach = _prepare(spec, settings, task), reader.reach(method)
+        settings = method.preset(study.chosen_preset) | spec.overrides
+        facts, reach = _prepare(spec, settings, patients), spec.entry.reach(reader)
+        inputs = method.reads(patients, settings)
+        _check_all_read(spec, groups, inputs)
         row = RowRecord(
             method=method.name,
             group=method.group,
             description=method.describe(),
             citation=method.citation,
-            ablation_of=method.ablation_of,
-            preset=request.chosen_preset,
+            ablation_of=spec.given.ablation_of or (None if withheld else method.ablation_of),
+            label=spec.given.label,
+            inputs=inputs,
+            withheld=withheld,
+            preset=study.chosen_preset,
             settings=shareable(settings),
             overrides=shareable(spec.overrides),
             facts=facts,
             code=reach.fingerprint,
-            user_code=reach.user_fingerprint if reach.theirs else "",
-            key=fingerprint(basis, method.name, settings, facts, reach.fingerprint),
+            user_code=reach.user_fingerprint,
+            key=fingerprint(basis, method.name, settings, facts, reach.fingerprint, withheld),
         )
-        row = _current_generation(row, spec, any(map(spec.answers_to, request.refit)), folder)
+        row = _current_generation(row, spec, any(map(spec.answers_to, study.refit)), folder)
         recipe = Recipe(
             name=spec.name,
             locator=spec.entry.locator,
@@ -66,18 +87,30 @@ def make_plan(
             pinned=tuple(spec.overrides),
             declared=declared(method),
             home=spec.entry.home,
+            withheld=withheld,
         )
         plan.add(recipe, row)
-        if request.trials and set(method.space) <= set(spec.overrides):
+        if study.trials and set(method.space) <= set(spec.overrides):
             plan.skipped[spec.name + TUNED] = "nothing to tune in its `space`"
-        elif request.trials:
-            plan.add(*_tuned(recipe, row, request.trials, task.protocol.primary_metric))
+        elif study.trials:
+            plan.add(*_tuned(recipe, row, study.trials, task.protocol.primary_metric))
     return plan
 
 
-def _prepare(spec: RowSpec, settings: Settings, task: Task) -> Settings:
+def _check_all_read(spec: RowSpec, groups: InputGroups, reads: Reads) -> None:
+    """Asking a method for an input that it ignores would answer another question."""
+    read = {*reads.scales, *reads.static, *reads.streams, *reads.measures, *reads.blanks}
+    asked = [name for name in spec.given.only or () if name not in spec.given.without]
+    if ignored := [name for name in asked if read.isdisjoint(groups.expand([name]))]:
+        raise InputError(
+            f"rows.{spec.name}.only names {', '.join(ignored)}, which {spec.entry.method.name} "
+            "does not read. Choose a method that does, such as history_lr."
+        )
+
+
+def _prepare(spec: RowSpec, settings: Settings, patients: Patients) -> Settings:
     try:
-        return spec.entry.method(settings, Context()).prepare(task.data.patients)
+        return spec.entry.method(settings, Context()).prepare(patients)
     except InputError as error:
         prefix = "" if str(error).startswith(spec.name) else f"{spec.name}: "
         raise InputError(f"{prefix}{error}") from None

@@ -12,10 +12,9 @@ from rich.console import Console
 from bench.options import Compute
 from bench.parallel.guard import Failure
 from bench.parallel.pool import Pool, open_pool
-from bench.run.worker import Unit, estimate, execute
+from bench.run.worker import TaskData, Unit, estimate, execute
 from protocols.atomic import DISK_FULL
 from protocols.errors import InputError
-from protocols.patients import Labelled
 
 Job = TypeVar("Job")
 Key = tuple[bool, object]  # whether a pool uses torch, and what else sets it apart
@@ -25,7 +24,7 @@ TOO_LONG = timedelta(days=1)
 
 def run_units(
     units: list[Unit],
-    data: Labelled,
+    data: TaskData,
     compute: Compute,
     console: Console,
     begin: Callable[[], None],

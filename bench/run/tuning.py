@@ -12,13 +12,13 @@ import optuna
 from optuna import distributions as spaces
 from pydantic import ValidationError
 
-from bench.run.fitting import Recipe, build, probabilities
+from bench.run.fitting import Recipe, build, learns_from, probabilities
 from bench.store.records import Trial
 from methods.contract import Context, Method, Range, Settings
 from protocols.atomic import write_text
 from protocols.folds import Fold, make_folds
 from protocols.hashing import derive_seed
-from protocols.metrics import score
+from protocols.metrics import weighted_scores
 from protocols.patients import Labelled
 
 Distributions = dict[str, spaces.BaseDistribution]
@@ -54,8 +54,10 @@ def frozen(trial: Trial, space: Distributions) -> optuna.trial.FrozenTrial:
 
 
 def fits_per_trial(train: Labelled, validation: Labelled) -> int:
-    sizes = np.bincount(np.concatenate([train.labels, validation.labels]))
-    return INNER_FOLDS if len(validation) < SMALL_VALIDATION and sizes.min() >= 5 else 1
+    sizes = train.class_counts + validation.class_counts
+    return (
+        INNER_FOLDS if validation.class_counts.sum() < SMALL_VALIDATION and sizes.min() >= 5 else 1
+    )
 
 
 @dataclass(frozen=True)
@@ -145,10 +147,12 @@ class Search:
                 checkpoint.mkdir(exist_ok=True)
                 context = replace(context, checkpoint=checkpoint)
             method = build(self.method, self.recipe.settings | trial.params, context)
-            method.fit(development.take(fold.train), development.take(fold.validation))
-            scored = development.take(fold.test)
+            train, validation = development.take(fold.train), development.take(fold.validation)
+            method.fit(*learns_from(method, train, validation))
+            scored = development.take(fold.test).uncensored()
             proba = probabilities(method, scored.patients, len(scored.classes))
-            yield score(scored.labels, proba)[self.metric]
+            weights = np.ones(len(scored)) if scored.weights is None else scored.weights
+            yield weighted_scores(scored.labels, proba, weights[:, None])[self.metric].item()
             context = self.context  # only the first inner fold's curve prunes
 
     def _defaults_in_space(self) -> Settings:

@@ -11,7 +11,7 @@ import numpy as np
 from filelock import FileLock
 from safetensors.numpy import save_file
 
-from bench.run.fitting import Recipe, build, declared, probabilities
+from bench.run.fitting import Recipe, build, declared, learns_from, probabilities
 from bench.run.watch import watcher
 from bench.store.folder import read_unit, writing_unit
 from bench.store.records import PartRecord, Trial, UnitRecord
@@ -22,6 +22,8 @@ from protocols.code import code_fingerprint
 from protocols.folds import Fold
 from protocols.hashing import derive_seed
 from protocols.patients import Labelled
+
+TaskData = Mapping[tuple[str, ...], Labelled]  # the data, by what is withheld from it
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Unit:
         )
 
 
-def execute(unit: Unit, data: Labelled) -> None:
+def execute(unit: Unit, inputs: TaskData) -> None:
     """Tune if asked, fit, predict, and store the result with the model."""
     if not unit.cache.is_dir():
         raise FileNotFoundError(f"this worker cannot see {unit.cache}; put --out on a shared disk")
@@ -63,16 +65,16 @@ def execute(unit: Unit, data: Labelled) -> None:
         if not read_unit(unit.folder, with_model=True):
             unit.scratch.mkdir(exist_ok=True)
             with _loaded(unit) as method:
-                _execute(unit, method, data)
+                _execute(unit, method, inputs[unit.recipe.withheld])
         shutil.rmtree(unit.scratch, ignore_errors=True)
 
 
-def estimate(unit: Unit, data: Labelled) -> dict[str, float]:
+def estimate(unit: Unit, inputs: TaskData) -> dict[str, float]:
     """`Method.estimate_seconds` for the whole unit, trials included."""
-    train, validation, _ = unit.fold.split(data)
+    train, validation, _ = unit.fold.split(inputs[unit.recipe.withheld])
     with _loaded(unit) as method_class:
         method = build(method_class, unit.recipe.settings, replace(unit.context, checkpoint=None))
-        seconds = method.estimate_seconds(train, validation)
+        seconds = method.estimate_seconds(*learns_from(method, train, validation))
     if unit.recipe.trials and "fit" in seconds:
         from bench.run.tuning import fits_per_trial
 
@@ -88,9 +90,8 @@ def _execute(unit: Unit, method_class: type[Method], data: Labelled) -> None:
     if recipe.trials:
         from bench.run.tuning import Search
 
-        development = data.take(np.concatenate([unit.fold.train, unit.fold.validation]))
         study = Search(method_class, recipe, unit.context, unit.metric, unit.trials_folder)
-        trials = study.run(development, len(train))
+        trials = study.run(unit.fold.development(data), len(train))
         settings, space = study.best_settings(trials), study.space_as_json()
 
     curve: list[tuple[int, str, float]] = []
@@ -100,18 +101,18 @@ def _execute(unit: Unit, method_class: type[Method], data: Labelled) -> None:
 
     method = build(method_class, settings, replace(unit.context, report=report))
     started = cache.own_clock()
-    method.fit(train, validation)
+    method.fit(*learns_from(method, train, validation))
     fit_seconds = cache.own_clock() - started
 
-    def predict(positions: np.ndarray) -> PartRecord:
-        part = data.take(positions)  # afresh, in case the method changed what it was given
+    def predict(part: Labelled) -> PartRecord:
         return PartRecord.of(part, probabilities(method, part.patients, len(data.classes)))
 
+    _, validation, _ = unit.fold.split(data)  # afresh, in case the method changed what it was given
     result = UnitRecord(
         repeat=unit.fold.repeat,
         fold=unit.fold.number,
-        validation=predict(unit.fold.validation),
-        test=predict(unit.fold.test),
+        validation=predict(validation),
+        test=predict(data.take(unit.fold.test)),
         finished_ms=int(time.time() * 1000),
         fit_seconds=fit_seconds,
         device=method.context.device,
@@ -119,6 +120,7 @@ def _execute(unit: Unit, method_class: type[Method], data: Labelled) -> None:
         curve=curve,
         trials=trials,
         space=space,
+        choices=method.choices(),
     )
     with writing_unit(unit.folder, result) as draft:
         (draft / "model").mkdir()
@@ -134,7 +136,9 @@ def _loaded(unit: Unit) -> Iterator[type[Method]]:
     recipe, home = unit.recipe, unit.recipe.home
     with watcher.watching(unit.dependencies, home, unit.cache.parent) if home else nullcontext():
         method = registry.load(recipe.locator)
-        if (code_fingerprint(method), declared(method)) != (recipe.code, recipe.declared):
+        # A pickled method brings its code along.
+        code = recipe.code if isinstance(recipe.locator, bytes) else code_fingerprint(method)
+        if (code, declared(method)) != (recipe.code, recipe.declared):
             raise RuntimeError(
                 "the method's code or defaults have changed since they were loaded; run again, "
                 "after restarting your Python session or the cluster's workers"

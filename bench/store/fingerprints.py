@@ -24,7 +24,11 @@ def data_fingerprint(data: Labelled) -> str:
         "mri": None,
         "pet": None,
     } | {name: _stream(stream) for name, stream in patients.streams.items()}
-    return fingerprint({"patients": inputs, "labels": data.labels, "classes": data.classes})
+    content = {"patients": inputs, "labels": data.labels, "classes": data.classes}
+    if follow_up := data.follow_up:
+        window = [follow_up.landmark, follow_up.horizon]
+        content |= {"time": follow_up.time, "event": follow_up.event, "window": window}
+    return fingerprint(content)
 
 
 def fold_fingerprint(folds: list[Fold]) -> str:

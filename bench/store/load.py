@@ -1,10 +1,11 @@
 """Reading a run folder into what the leaderboard takes."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from itertools import product
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from safetensors.numpy import load_file
 
 from bench.store.dependencies import changed_files
 from bench.store.folder import RunFolder, read_unit
-from bench.store.records import PartRecord, RunRecord, UnitRecord
+from bench.store.records import PartRecord, RunRecord, UnitRecord, shareable
 from leaderboard.predictions import Part, Predictions
 from leaderboard.results import TUNED, UNIT, Explanation, Results, Run
 from protocols.errors import InputError, some_of
@@ -91,9 +92,25 @@ def load_run(folder: RunFolder, record: RunRecord | None = None) -> LoadedRun:
         units,
         skipped=skipped,
         hardware=", ".join([record.hardware, *sorted(devices)]),
+        spaces={name: _spaces(row[0]) for name, row in units.items() if row[0].space},
+        choices={name: [*map(_choices, row)] for name, row in units.items() if _choices(row[0])},
         tuned_reference=tuned if tuned in units and not record.chosen_reference else None,
     )
     return LoadedRun(folder, record, run, units)
+
+
+def _choices(unit: UnitRecord) -> dict[str, Any]:
+    return shareable({name: unit.settings[name] for name in unit.space}) | unit.choices
+
+
+def _spaces(unit: UnitRecord) -> dict[str, str]:
+    def in_words(
+        choices: Any = (), low: float = 0, high: float = 0, log: bool = False, **_: Any
+    ) -> str:
+        listed = [str(shareable({"": choice})[""]) for choice in choices]
+        return ", ".join(listed) or f"{low:g} to {high:g}{', log scale' * log}"
+
+    return {name: in_words(**json.loads(space)["attributes"]) for name, space in unit.space.items()}
 
 
 def to_results(run: Run, units: Mapping[str, list[UnitRecord]], patients: pd.DataFrame) -> Results:

@@ -20,6 +20,8 @@ def migrate(run: dict[str, Any]) -> dict[str, Any]:
             elif row["group"] == "ablations":
                 full = "at_attn" if row["method"].startswith("at_attn") else "cascade_net"
                 row["ablation_of"] = full + ("+tuned" if row["trials"] else "")
+        if conversion := run["protocol"]["conversion"]:
+            conversion["censored"] = "drop"
         run["format_version"] = 2
     return run
 

@@ -35,6 +35,7 @@ class RowRecord(Row):
     code: str = ""  # a fingerprint of all the code that the method runs
     user_code: str = ""  # of the user's part alone, which a saved model must still meet
     key: str = ""  # changes whenever the row's results would
+    withheld: tuple[str, ...] = ()  # the cohort's inputs that it does without
     generation: int = 0  # how often the same settings and code have been fitted anew
     dependencies: str = ""  # names the list of the user's files that its fits read
 
@@ -62,12 +63,19 @@ class PartRecord(Record):
     patients: list[str] = []
     labels: list[int] = []
     proba: list[list[float]] = []
+    weights: list[float] = []  # empty where nobody is censored
+    times: list[float] = []  # with `events`, in a forecast that keeps censored patients
+    events: list[bool] = []
 
     @classmethod
     def of(cls, data: Labelled, proba: np.ndarray) -> "PartRecord":
-        return cls(
+        part = cls(
             patients=data.patients.ids.tolist(), labels=data.labels.tolist(), proba=proba.tolist()
         )
+        if data.follow_up:
+            part.times, part.events = data.follow_up.time.tolist(), data.follow_up.event.tolist()
+        part.weights = [] if data.weights is None else data.weights.tolist()
+        return part
 
 
 class Trial(Record):
@@ -95,6 +103,7 @@ class UnitRecord(Record):
     curve: list[tuple[int, str, float]] = []
     trials: list[Trial] = []
     space: dict[str, str] = {}  # Optuna's distributions, as JSON
+    choices: dict[str, str] = {}  # what the method itself chose
     files: dict[str, str | None] = {}  # the digest of each other file in the unit's folder
 
 

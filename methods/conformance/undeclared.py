@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from methods.reads import Reads
 from protocols.patients import Patients
+from protocols.reads import Reads
 from protocols.streams import Measures
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from bench import cli
-from bench.options import Compute, Request
 from bench.run import pipeline
 from bench.store.folder import RunFolder
 from bench.store.load import load_run
+from bench.study import read_study
 from bench.terminal import Terminal
 from leaderboard.board import build_board
 from protocols.protocol import load_protocol
@@ -119,11 +119,9 @@ def files(folder):
 
 def train(methods, data, out, protocol="staging5fold", **options):
     """A run without its report and MLflow: how many fits it did, and its board."""
-    request, folder, fits = Request(methods.split(","), data=data, **options), RunFolder(out), []
+    study = read_study(options, methods=methods, data=data, jobs=1, device="cpu")
+    folder, fits, rules = RunFolder(out), [], load_protocol(protocol)
     with folder.locked():
-        rules, compute = load_protocol(protocol), Compute(jobs=1, device="cpu")
-        failures = pipeline.train(
-            request, rules, compute, folder, Terminal(), lambda _, units: fits.extend(units)
-        )
+        failures = pipeline.train(study, rules, folder, Terminal(), lambda _, u: fits.extend(u))
     assert not failures
     return len(fits), build_board(load_run(folder).results())

@@ -62,7 +62,7 @@ def unit_for(name, fold, folder, trials):
 
 
 def work(job, _):
-    execute(*job)
+    execute(job[0], {(): job[1]})
 
 
 @pytest.fixture(scope="module")

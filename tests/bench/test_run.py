@@ -34,7 +34,7 @@ def table(folder, name):
 def test_the_leaderboard_follows_from_the_files(first):
     folder = first[0].folder
     folds, predictions = table(folder, "folds"), table(folder, "predictions")
-    assert list(folds) == ["patient", "repeat", "fold", "role", "label"]
+    assert list(folds) == ["patient", "repeat", "fold", "role", "label", "weight"]
     held_out = folds[folds.role != "train"]
     assert len(predictions.merge(held_out)) == len(predictions) == 2 * len(held_out)
 

@@ -9,9 +9,9 @@ from methods.contract import Context
 from methods.estimator import GridVector, HistoryVector
 from methods.neural.method import NeuralMethod
 from methods.planted import EVERYWHERE, planted, split
-from methods.reads import Reads
 from methods.registry import built_in
 from protocols.metrics import score
+from protocols.reads import Reads
 from tests.methods.apart import apart
 
 DATA = planted(EVERYWHERE, patients=40)

@@ -16,6 +16,7 @@ class Reads:
         streams: The imaging whose measures or volumes it reads.
         schedule: Whether it reads the times of visits. Their order does not count.
         blanks: Further columns and streams, of which it reads only where they are missing.
+        measures: The imaging measures in its `streams`.
     """
 
     scales: tuple[str, ...] = ()
@@ -23,6 +24,7 @@ class Reads:
     streams: tuple[str, ...] = ()
     schedule: bool = False
     blanks: tuple[str, ...] = ()
+    measures: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, patients: Patients, sources: Collection[str]) -> Self:
@@ -37,4 +39,10 @@ class Reads:
             tuple(name for name in scanned if name in sources),
             "schedule" in sources,
             tuple(name for source in blanks if source not in sources for name in inputs[source]),
+            tuple(
+                m
+                for n in scanned
+                if n in sources
+                for m in getattr(patients.streams[n], "names", ())
+            ),
         )

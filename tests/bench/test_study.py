@@ -1,0 +1,112 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bench import api
+from bench.run.rows import requested_rows
+from bench.study import read_study
+from protocols.errors import InputError
+from tests.bench.clinic import bench, train, visits, write_cohort
+
+STUDY = """
+protocol = "staging5fold"
+data = "cohort.toml"
+out = "run"
+compare = [["full", "base"]]
+trials = 2
+jobs = 1
+
+[inputs]
+marker = ["memory"]
+
+[rows.full]
+method = "history_lr"
+label = "With the marker"
+
+[rows.base]
+method = "history_lr"
+without = ["marker", "fluency"]
+set = { C = 0.1 }
+"""
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("study")
+    write_cohort(home)
+    (home / "study.toml").write_text(STUDY)
+    assert bench("run", "--study", home / "study.toml") == 0
+    return home
+
+
+def test_one_command_answers_whether_an_input_helps(home):
+    hypotheses = pd.read_csv(home / "run" / "hypotheses.csv").query("metric == 'roc_auc'")
+    assert hypotheses[["method", "reference", "verdict"]].values.tolist() == [
+        ["full", "base", "better"]
+    ]
+    run = json.loads((home / "run" / "run.json").read_text())
+    assert run["hypotheses"][0]["in_advance"]
+    assert {name: row["inputs"]["scales"] for name, row in run["rows"].items()} == {
+        "full": ["memory", "fluency"],
+        "base": [],
+    }
+    assert run["rows"]["base"]["settings"]["C"] == 0.1
+
+
+def test_a_saved_row_still_does_without_its_inputs(home, tmp_path):
+    new = visits(seed=1, prefix="new-").drop(columns="stage")
+    changed = new.assign(patient=1, id="other-" + new.id, memory=new.memory[::-1].to_numpy())
+    both = pd.concat([new, changed]).assign(stage=np.nan)
+    found = api.predict(home / "run", write_cohort(tmp_path, both), tmp_path / "new.csv", jobs=1)
+    for name, same in {"base": True, "full": False}.items():
+        one, other = found.table[found.table.method == name].p_ill.to_numpy().reshape(2, -1)
+        assert np.allclose(one, other) == same
+
+
+def test_tuning_a_study_compares_its_tuned_rows(home, tmp_path):
+    study = dict(read_study(home / "study.toml"))
+    del study["methods"], study["data"], study["protocol"], study["out"]
+    study["rows"]["base"].set.clear()
+    _, board = train(None, home / "cohort.toml", tmp_path / "run", **study)
+    assert [(h.method, h.reference) for h in board.run.hypotheses] == [("full+tuned", "base+tuned")]
+    assert board.run.tuned_reference == "full+tuned"
+    assert board.run.spaces["full+tuned"] == {"C": "0.001 to 100, log scale"}
+    assert len(board.run.choices["full+tuned"]) == 5
+
+
+def test_options_take_precedence_and_paths_start_at_the_file(tmp_path):
+    (file := tmp_path / "study.toml").write_text(
+        'methods = ["lr", "mine.py:Net"]\nseed = 3\ndata = "a.csv"\n'
+        '[set]\nlr.C = 2\n"xgb.patience" = 5'
+    )
+    study = read_study(file, seed=0, data=None, set={"lr.C": 3})
+    assert (study.seed, study.data) == (0, str(tmp_path / "a.csv"))
+    assert study.methods == ["lr", f"{tmp_path}/mine.py:Net"]
+    assert study.set == {"lr.C": 3, "xgb.patience": 5}
+
+
+def test_a_rows_own_setting_yields_only_to_its_name():
+    rows = {name: {"method": "lr", "set": {"C": 1}} for name in "ab"} | {"c": {"method": "lr"}}
+    found = requested_rows(read_study({"rows": rows, "set": {"lr.C": 2, "b.C": 3}}))
+    assert [row.overrides["C"] for row in found] == [1, 3, 2]
+
+
+@pytest.mark.parametrize(
+    ("study", "cause"),
+    [
+        ({"row": {}}, "did you mean 'rows'"),
+        ({"rows": {"a": {"method": "controls"}}}, "is a group"),
+        ({"rows": {"xgb": {"method": "lr"}}}, "cannot be called 'xgb'"),
+        ({"rows": {"a": {"method": "lr", "set": {"depth": 1}}}}, "no setting 'depth'"),
+        ({"rows": {"a": {"method": "lr", "without": ["memry"]}}}, "memry"),
+        ({"rows": {"a": {"method": "lr", "without": ["pet"]}}}, "input pet"),
+        ({"rows": {"a": {"method": "static_only", "only": ["memory", "age"]}}}, "does not read"),
+        ({"rows": {"a": {"method": "scale_only", "only": ["age"]}}}, "cannot run"),
+        ({"inputs": {"mri": ["memory"]}}, "must be a new group"),
+    ],
+)
+def test_a_study_that_cannot_mean_what_it_says_is_refused(home, tmp_path, study, cause):
+    with pytest.raises(InputError, match=cause):
+        train(None, home / "cohort.toml", tmp_path / "run", **study)
