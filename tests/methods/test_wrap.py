@@ -13,7 +13,9 @@ from sklearn.svm import SVC
 from methods.contract import Context
 from methods.estimator import GridVector
 from methods.planted import planted, split
+from methods.registry import Entry
 from methods.wrap import from_estimator
+from protocols.code import CodeReader
 from protocols.errors import InputError
 from protocols.metrics import score
 from tests.methods.test_estimator import Halve
@@ -27,7 +29,7 @@ def fitted(method):
 
 
 def key(estimator):
-    return from_estimator(estimator)({}, Context()).prepare(TRAIN.patients)
+    return Entry.of(estimator).reach(CodeReader()).fingerprint
 
 
 def test_a_pipeline_travels_fits_a_clone_and_loads_with_its_own_classes(tmp_path):
