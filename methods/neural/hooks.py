@@ -34,8 +34,19 @@ class NetworkHooks(Method):
     def build(self, sizes: Sizes) -> nn.Module:
         """Return a new network from a `Batch` of these `sizes` to logits (patients, classes)."""
 
+    def targets(self, part: Labelled) -> np.ndarray:
+        """Return what `losses` gets as its `labels`, with a row a patient; by default, the labels.
+
+        A `survival` method makes them from `part.follow_up`.
+        """
+        return part.labels
+
     def losses(self, network: nn.Module, batch: Batch, labels: Tensor) -> Mapping[str, Tensor]:
-        """Return named batch means. "loss" is minimised; each is reported as `train_<name>`."""
+        """Return named batch means. "loss" is minimised; each is reported as `train_<name>`.
+
+        Patients are resampled by their censoring weights, so a plain mean is a weighted one. A
+        `survival` method gets every patient once, and its "loss" is also its validation loss.
+        """
         from torch.nn.functional import cross_entropy
 
         return {"loss": cross_entropy(network(batch), labels)}

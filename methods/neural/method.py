@@ -77,6 +77,8 @@ class NeuralMethod(NetworkHooks):
         for name in cls.defaults.keys() - TRAINING.keys():
             for meant in get_close_matches(name, TRAINING, n=1, cutoff=0.94):
                 faults.append(f"the setting {name!r} looks like a misspelt {meant!r}")
+        if cls.survival and cls.losses is NetworkHooks.losses:
+            faults.append("a `survival` network needs `losses` that can use censored patients")
         return super().declaration_faults() + faults
 
     def prepare(self, patients: Patients) -> Settings:

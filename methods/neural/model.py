@@ -21,6 +21,7 @@ from methods.neural.scans.encoders import encode, start_encoder
 from methods.neural.tensors import arrays_of, as_tensor, restore
 from methods.neural.training.seeding import seeded
 from methods.neural.training.trainer import Losses, Problem
+from methods.neural.training.weighting import validation_metrics
 from methods.storage.arrays import Arrays, nest, part
 from protocols.patients import Labelled, Patients
 from protocols.streams import Volumes
@@ -65,19 +66,27 @@ class Model:
     def problem(self, train: Labelled, validation: Labelled) -> Problem:
         batches = self.batches(train.patients, training=True)
         held_out = self.batches(validation.patients)
-        labels = as_tensor(train.labels, self.device).long()
+        targets = self._targets(train)
 
         def losses(patients: Tensor) -> Losses:
             batch, here = batches.cut(patients), patients.to(self.device, non_blocking=True)
-            return self.method.losses(self.network, batch, labels.index_select(0, here))
+            return self.method.losses(self.network, batch, targets.index_select(0, here))
+
+        def validate() -> dict[str, float]:
+            probabilities = self._probabilities(held_out)
+            metrics = validation_metrics(probabilities, validation.labels, validation.weights)
+            if self.method.survival:
+                metrics["validation_loss"] = self._mean_loss(held_out, self._targets(validation))
+            return metrics
 
         rate = self.method.settings.get("encoder_learning_rate", 0)
         return Problem(
             self.modules,
             len(train),
             losses,
-            validate=partial(self._probabilities, held_out),
-            labels=validation.labels,
+            validate,
+            # A likelihood of times and events accounts for censoring by itself.
+            weights=None if self.method.survival else train.weights,
             rates=[(self.encoders, rate)],
             cuda_graph=self.method.cuda_graph and not self.encoders,
         )
@@ -133,6 +142,19 @@ class Model:
         parts = [self.method.probabilities(self.network, batch) for batch in self._each(batches)]
         probabilities = torch.cat(parts).cpu().double()
         return (probabilities / probabilities.sum(1, keepdim=True)).numpy()
+
+    def _targets(self, part: Labelled) -> Tensor:
+        targets = as_tensor(self.method.targets(part), self.device)
+        return targets if targets.is_floating_point() else targets.long()
+
+    @torch.no_grad()
+    def _mean_loss(self, batches: Batches, targets: Tensor) -> float:
+        total, done = 0.0, 0
+        for batch in self._each(batches):
+            own = targets[done : done + len(batch.seen)]
+            total += self.method.losses(self.network, batch, own)["loss"].item() * len(own)
+            done += len(own)
+        return total / done
 
     def save(self, folder: Path) -> None:
         arrays = nest({"inputs": self.inputs.state(), "weights": arrays_of(self.modules)})

@@ -24,8 +24,10 @@ from methods.neural.settings import TRAINING
 from methods.neural.tensors import arrays_of, as_tensor
 from methods.neural.training.seeding import seeded
 from methods.neural.training.trainer import Losses, Problem, Trainer
+from methods.neural.training.weighting import validation_metrics
 from methods.storage.arrays import Arrays, nest
 from methods.vectors.scans import progression_map
+from protocols.censoring import CENSORED
 from protocols.patients import Labelled
 from protocols.streams import Volumes
 
@@ -100,6 +102,7 @@ def fit_committee(
     device, store = torch.device(context.device), volumes.open()
     rows, owner = volumes.rows[volumes.available], train.patients.owner[volumes.available]
     labels, scores = train.labels[owner], np.zeros((len(rows), len(train.classes)), np.float32)
+    weights = None if train.weights is None else train.weights[owner]
     # The members' folds are stratified by class.
     scanned = np.random.default_rng(context.shared_seed).permutation(np.unique(owner))
     scanned = scanned[np.argsort(train.labels[scanned], kind="stable")]
@@ -107,12 +110,12 @@ def fit_committee(
         committee = Committee(settings, volumes.shape, len(train.classes))
     for number, member in enumerate(committee.to(device).eval()):
         assert isinstance(member, Member)
-        if len(scanned) < MEMBERS:  # too few to learn from, so every score is zero
+        if (train.labels[scanned] != CENSORED).sum() < MEMBERS:  # too few, so every score is zero
             member.gain.zero_()
             continue
         unseen = np.isin(owner, scanned[number::MEMBERS])
         start_encoder(member, settings, store, rows[~unseen])
-        problem = _problem(member, store, rows, labels, unseen)
+        problem = _problem(member, store, rows, labels, weights, unseen)
         own = Context(context.shared_seed + number, device=context.device)
         Trainer(problem, MEMBER_TRAINING, own).fit()
         raw = encode_stored(member, store, rows[unseen], device)
@@ -127,16 +130,25 @@ def fit_committee(
 
 
 def _problem(
-    member: Member, store: np.ndarray, rows: np.ndarray, labels: np.ndarray, unseen: np.ndarray
+    member: Member,
+    store: np.ndarray,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray | None,
+    unseen: np.ndarray,
 ) -> Problem:
     device = member.gain.device
     fitted, targets = rows[~unseen], as_tensor(labels[~unseen], device).long()
+    fitted_weights, unseen_weights = (
+        None if weights is None else weights[part] for part in (~unseen, unseen)
+    )
 
     def losses(scans: Tensor) -> Losses:
         logits = member(read_scans(store, fitted[scans.numpy()], device))
         return {"loss": F.cross_entropy(logits, targets[scans])}
 
-    def validate() -> np.ndarray:
-        return encode_stored(member, store, rows[unseen], device).softmax(1).numpy(force=True)
+    def validate() -> dict[str, float]:
+        probabilities = encode_stored(member, store, rows[unseen], device).softmax(1)
+        return validation_metrics(probabilities.numpy(force=True), labels[unseen], unseen_weights)
 
-    return Problem(member, len(fitted), losses, validate, labels[unseen])
+    return Problem(member, len(fitted), losses, validate, fitted_weights)

@@ -71,7 +71,8 @@ class FoldFitted:
     def fit(cls, settings: Settings, context: Context, volumes: Volumes, train: Labelled) -> Self:
         visits = train.patients.owner, train.patients.months
         recipe = _recipe(cls, settings, torch.device(context.device))
-        key = fingerprint(recipe, volumes, visits, train.labels, train.classes, context.shared_seed)
+        outcomes = train.labels, train.classes, train.weights
+        key = fingerprint(recipe, volumes, visits, outcomes, context.shared_seed)
         fit = partial(fit_committee, settings, context, volumes, train)
         return cls(settings, context, volumes.shape, cached(context.cache, f"encoder-{key}", fit))
 

@@ -14,8 +14,8 @@ from methods.neural.training.checkpoint import Checkpoint
 from methods.neural.training.graphs import Replayed
 from methods.neural.training.optimiser import AdamW, rate_factor
 from methods.neural.training.seeding import seeded
+from methods.neural.training.weighting import epoch_order
 from protocols.hashing import derive_seed
-from protocols.metrics import score
 
 Losses = Mapping[str, Tensor]
 
@@ -29,15 +29,15 @@ class Problem:
     """What to train.
 
     `losses` maps positions among the `size` training examples to named batch means, of which
-    `loss` is minimised. `validate` returns the probabilities that `labels` are compared with.
-    `rates` gives submodules a learning rate of their own.
+    `loss` is minimised. `validate` returns an epoch's `validation_metrics`. The examples are
+    resampled by their `weights`. `rates` gives submodules a learning rate of their own.
     """
 
     model: nn.Module
     size: int
     losses: Callable[[Tensor], Losses]
-    validate: Callable[[], np.ndarray]
-    labels: np.ndarray
+    validate: Callable[[], dict[str, float]]
+    weights: np.ndarray | None = None
     rates: Sequence[tuple[nn.Module, float]] = ()
     cuda_graph: bool = False
 
@@ -49,6 +49,7 @@ class Trainer:
         self.optimisers = list(_optimisers(problem, settings))
         self.replays = problem.cuda_graph and self.device.type == "cuda"
         self.order_device = self.device if self.replays else torch.device("cpu")
+        self.epoch_size = problem.size if problem.weights is None else (problem.weights > 0).sum()
         self.totals: dict[str, Tensor] = {}
         self.curve: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
@@ -84,7 +85,7 @@ class Trainer:
         for name, value in losses.items():
             if name not in self.totals:
                 self.totals[name] = torch.zeros((), device=self.device)
-            self.totals[name].add_(value.detach(), alpha=len(examples) / self.problem.size)
+            self.totals[name].add_(value.detach(), alpha=len(examples) / self.epoch_size)
 
     def _epoch(self, epoch: int, step: Callable[[Tensor], None]) -> dict[str, float]:
         for optimiser in self.optimisers:
@@ -92,14 +93,14 @@ class Trainer:
         for total in self.totals.values():
             total.zero_()
         self.model.train()
-        order = torch.randperm(self.problem.size).to(self.order_device)
+        order = epoch_order(self.problem.size, self.problem.weights).to(self.order_device)
         size = self.settings["batch_size"]
         # A lone last example joins the batch before it, since batch norm cannot train on one.
         for examples in order.tensor_split(list(range(size, len(order) - (size > 1), size))):
             step(examples)
         self.model.eval()
         metrics = {f"train_{name}": total.item() for name, total in self.totals.items()}
-        metrics |= _validation_metrics(self.problem.validate(), self.problem.labels)
+        metrics |= self.problem.validate()
         for name, value in metrics.items():
             if not math.isfinite(value):
                 raise Diverged(
@@ -140,12 +141,3 @@ def _optimisers(problem: Problem, settings: Settings) -> Iterator[AdamW]:
         taken.update(parameters)
         if parameters:
             yield AdamW(parameters, float(rate), settings["weight_decay"])
-
-
-def _validation_metrics(probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    if not np.isfinite(probabilities).all():
-        return {"validation_loss": math.nan}
-    scores = score(labels, probabilities)
-    # Macro F1 is undefined when a class is absent; then the loss alone picks the epoch.
-    f1 = float(np.nan_to_num(scores["macro_f1"]))
-    return {"validation_loss": scores["log_loss"], "validation_macro_f1": f1}

@@ -1,7 +1,6 @@
 import copy
 import math
 
-import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -50,8 +49,7 @@ def test_a_submodule_learns_at_its_own_rate():
         model,
         size=2,
         losses=lambda _: {"loss": model[0].weight.sum() + model[1].weight.sum()},
-        validate=lambda: np.eye(2),
-        labels=np.arange(2),
+        validate=lambda: {"validation_loss": 0.0, "validation_macro_f1": 1.0},
         rates=[(model[0], 1e-4)],
     )
     settings = TRAINING | {"max_epochs": 1, "warmup_epochs": 0, "weight_decay": 0}
