@@ -15,7 +15,8 @@ from leaderboard.statistics.multiplicity import could_be_best
 from leaderboard.statistics.paired import score_interval
 from leaderboard.statistics.verdicts import COLUMNS, family
 from leaderboard.threads import one_thread
-from protocols.metrics import METRICS, TWO_CLASS_METRICS
+from protocols.calibration import CALIBRATION, calibration_line
+from protocols.metrics import C_INDEX, METRICS, TWO_CLASS_METRICS
 
 DECLARED, ABLATIONS = "declared", "ablations"
 
@@ -28,6 +29,14 @@ class Board:
     predictions: Predictions
     metrics: tuple[str, ...]
     scores: pd.DataFrame
+    patients: pd.DataFrame
+
+    @cached_property
+    def sites(self) -> np.ndarray | None:
+        """Under `split_by`, the site or phase of each of `predictions.ids`, as a number."""
+        if self.run.external or not (key := self.run.protocol.split_by):
+            return None
+        return pd.factorize(self.patients.set_index("patient")[key][self.predictions.ids])[0]
 
     @cached_property
     def metric(self) -> str:
@@ -44,7 +53,7 @@ class Board:
         """The deciding test, then the second views."""
         shape = len(self.predictions.methods), len(self.predictions.folds)
         fold_scores = {m: self.scores[m].to_numpy().reshape(shape) for m in self.metrics}
-        return procedures(self.run, self.predictions, fold_scores)
+        return procedures(self.run, self.predictions, fold_scores, self.sites)
 
     @cached_property
     def means(self) -> pd.DataFrame:
@@ -142,15 +151,19 @@ def build_board(results: Results) -> Board:
     """Score every method in every fold."""
     run, predictions = results.run, results.predictions
     metrics = METRICS + TWO_CLASS_METRICS * (len(run.classes) == 2)
+    metrics += (C_INDEX,) * bool(predictions.follow_up)
     seconds = results.fits.set_index(UNIT)["fit_seconds"].to_dict()
     rows: dict[str, list[tuple]] = {method: [] for method in predictions.methods}
     for fold in predictions.folds:
         scores = fold.scores(run.focus_label, np.ones((len(fold.patients), 1)))
         thresholds = fold.thresholds(run.focus_label)
         columns = np.column_stack([*(scores[metric] for metric in metrics), thresholds])
-        for method, values in zip(rows, columns, strict=True):
+        positive, weights = fold.test.labels == run.focus_label, fold.test.weights
+        for method, values, proba in zip(rows, columns, fold.test.proba, strict=True):
+            line, _ = calibration_line(proba[:, run.focus_label], positive, weights)
             unit = (method, fold.repeat, fold.number)
-            rows[method].append((*unit, *values, seconds.get(unit)))
-    numbers = [*metrics, "threshold", "fit_seconds"]
+            rows[method].append((*unit, *values, seconds.get(unit), *line))
+    numbers = [*metrics, "threshold", "fit_seconds", *CALIBRATION]
     table = pd.DataFrame(list(chain(*rows.values())), columns=[*UNIT, *numbers])
-    return Board(run, predictions, metrics, table.astype(dict.fromkeys(numbers, float)))
+    table = table.astype(dict.fromkeys(numbers, float))
+    return Board(run, predictions, metrics, table, results.patients)

@@ -2,11 +2,13 @@
 
 Each metric is written once, for `weights` of shape (patients, draws): ones for a plain score,
 counts for bootstrap resamples, or any other non-negative floats. A metric is NaN in a draw that
-lacks a class it needs. The tests hold each one to scikit-learn's, whose input checks would cost
-far more than the arithmetic on thousands of small folds.
+lacks a class it needs, and a censored patient must have weight 0. The tests hold each one to
+scikit-learn's, whose input checks would cost far more than the arithmetic on many small folds.
 """
 
 import numpy as np
+
+from protocols.censoring import FollowUp
 
 METRICS = (
     "accuracy",
@@ -21,17 +23,22 @@ METRICS = (
     "ece",
 )
 TWO_CLASS_METRICS = ("sensitivity", "specificity")
+C_INDEX = "c_index"  # in a forecast that keeps censored patients
 LOWER_IS_BETTER = frozenset({"log_loss", "brier", "ece"})
 CALIBRATION_BINS = 10
+_PAIR_BLOCK = 250  # converters whose pairs are held in memory at a time
 
 
-def pick_threshold(scores: np.ndarray, positive: np.ndarray) -> float:
+def pick_threshold(
+    scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = None
+) -> float:
     """The lowest of the scores and infinity at which `score >= threshold` has specificity 0.90."""
-    negatives = np.sort(scores[~positive])
-    candidates = np.append(np.unique(scores), np.inf)
-    true_negatives = np.searchsorted(negatives, candidates, side="left")
-    # Whole numbers, so that exactly 90% is not lost to rounding.
-    return float(candidates[np.argmax(10 * true_negatives >= 9 * len(negatives))])
+    weights = np.ones(len(scores)) if weights is None else weights
+    candidates, place = np.unique(scores[weights > 0], return_inverse=True)
+    true_negatives = np.append(0, np.bincount(place, (weights * ~positive)[weights > 0]).cumsum())
+    # With a little slack, so that exactly 90% is not lost to rounding.
+    enough = true_negatives >= (0.9 - 1e-10) * true_negatives[-1]
+    return float(np.append(candidates, np.inf)[enough.argmax()])
 
 
 def predicted_class(proba: np.ndarray) -> np.ndarray:
@@ -59,7 +66,7 @@ def weighted_scores(
     confidence = proba.max(axis=1)
     bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
     gaps = ((bins == np.arange(CALIBRATION_BINS)[:, None]) * (correct - confidence)) @ weights
-    loss = -np.log(np.clip(proba[truth], np.finfo(float).eps, 1))
+    loss = -np.log(np.clip((proba * truth).sum(axis=1), np.finfo(float).eps, 1))
     squared_error = ((proba - truth) ** 2).sum(axis=1) / (2 if n_classes == 2 else 1)
     curves = [areas(proba[:, c], truth[:, c], weights) for c in ranked_classes(n_classes)]
     roc, pr = np.mean(curves, axis=0)
@@ -116,6 +123,26 @@ def areas(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.n
     precision = found / np.maximum(found + ahead_or_tied, np.finfo(float).tiny)
     precise = np.einsum("pd,pd->d", drawn, precision)
     return _ratio(np.array([ordered, precise]), np.array([pairs, true[-1] * (pairs > 0)]))
+
+
+def concordance(
+    risks: np.ndarray, follow_up: FollowUp, censoring: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Uno's C up to the horizon, as (methods, draws), for `risks` of shape (methods, patients).
+
+    A pair is a converter and someone seen without the event at that time or later. It counts with
+    the square of the converter's `censoring` weight. Here `weights` hold no censoring weights.
+    """
+    time, converters = follow_up.time, np.flatnonzero(follow_up.labels == 1)
+    ordered, pairs = np.zeros((len(risks), weights.shape[1])), np.zeros(weights.shape[1])
+    for block in np.array_split(converters, len(converters) // _PAIR_BLOCK + 1):
+        onset, own = time[block, None], weights[block] * censoring[block, None] ** 2
+        later = (time > onset) | ((time == onset) & ~follow_up.event)
+        pairs += (own * (later @ weights)).sum(axis=0)
+        for method, risk in enumerate(risks):
+            credit = later * (1 + np.sign(risk[block, None] - risk)) / 2
+            ordered[method] += (own * (credit @ weights)).sum(axis=0)
+    return _ratio(ordered, pairs)
 
 
 def _running_total(weights: np.ndarray) -> np.ndarray:

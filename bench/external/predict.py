@@ -18,7 +18,7 @@ from bench.parallel.pool import open_pool, removed_if_killed
 from bench.run.cohort import describe_cohort, traits
 from bench.run.merge import older_code
 from bench.run.schedule import by_pool, outcomes, progress_bar
-from bench.store.load import LoadedRun, to_results
+from bench.store.load import LoadedRun, stack, to_results
 from bench.store.records import PartRecord, UnitRecord
 from leaderboard.results import Results, Run
 from methods import registry
@@ -147,8 +147,8 @@ def _table(
 
 
 def _threshold(unit: UnitRecord, focus: int) -> float:
-    scores, labels = np.array(unit.validation.proba), np.array(unit.validation.labels)
-    return pick_threshold(scores[:, focus], labels == focus)
+    part = stack([unit.validation])
+    return pick_threshold(part.proba[0, :, focus], part.labels == focus, part.weights)
 
 
 def _external_run(

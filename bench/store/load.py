@@ -16,8 +16,10 @@ from bench.store.folder import RunFolder, read_unit
 from bench.store.records import PartRecord, RunRecord, UnitRecord, shareable
 from leaderboard.predictions import Part, Predictions
 from leaderboard.results import TUNED, UNIT, Explanation, Results, Run
+from protocols.censoring import FollowUp
 from protocols.errors import InputError, some_of
 from protocols.hashing import fingerprint
+from protocols.protocol import Conversion
 
 
 @dataclass(frozen=True)
@@ -117,8 +119,8 @@ def to_results(run: Run, units: Mapping[str, list[UnitRecord]], patients: pd.Dat
     """The results of these rows, each of which has the same folds."""
     parts = {
         (fold[0].repeat, fold[0].fold): (
-            stack([unit.validation for unit in fold]),
-            stack([unit.test for unit in fold]),
+            stack([unit.validation for unit in fold], run.protocol.conversion),
+            stack([unit.test for unit in fold], run.protocol.conversion),
         )
         for fold in zip(*units.values(), strict=True)
     }
@@ -134,7 +136,7 @@ def to_results(run: Run, units: Mapping[str, list[UnitRecord]], patients: pd.Dat
     )
 
 
-def stack(parts: list[PartRecord]) -> Part:
+def stack(parts: list[PartRecord], rule: Conversion | None = None) -> Part:
     """Several methods' predictions for one role of one fold."""
     first = parts[0]
     if any((part.patients, part.labels) != (first.patients, first.labels) for part in parts):
@@ -142,4 +144,8 @@ def stack(parts: list[PartRecord]) -> Part:
     proba = np.array([part.proba for part in parts])
     if not np.isfinite(proba).all():
         raise InputError("The run holds blank or infinite probabilities. Restore its units/.")
-    return Part(np.array(first.patients), np.array(first.labels), proba)
+    weights, follow_up = np.array(first.weights) if first.weights else None, None
+    if rule and first.times:
+        times, events = np.array(first.times), np.array(first.events)
+        follow_up = FollowUp(times, events, rule.landmark, rule.horizon)
+    return Part(np.array(first.patients), np.array(first.labels), proba, weights, follow_up)

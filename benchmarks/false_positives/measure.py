@@ -99,4 +99,8 @@ def outcomes(study: Tested, metric: str, truth: np.ndarray) -> dict[str, float]:
 
 def _tested(scores: dict[str, np.ndarray], test: PairedTest, predictions: Predictions) -> Tested:
     means = {metric: own.mean(axis=1) for metric, own in scores.items()}
-    return means, WithFloor(test, predictions.labels), corrected_t(scores, FOLDS)
+    return (
+        means,
+        WithFloor(test, predictions.labels, predictions.weights),
+        corrected_t(scores, FOLDS),
+    )

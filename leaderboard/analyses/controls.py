@@ -69,7 +69,7 @@ def explaining_controls(board: Board) -> list[Explained]:
 def _chance(board: Board) -> float:
     """The best that a method without information can expect in the ranking metric."""
     classes = len(board.run.classes)
-    shares = np.bincount(board.predictions.labels, minlength=classes) / len(board.predictions.ids)
+    shares = board.predictions.shares(classes)
     return {
         "roc_auc": 0.5,
         "pr_auc": shares[ranked_classes(classes)].mean(),

@@ -7,6 +7,7 @@ import numpy as np
 
 from leaderboard.predictions import Predictions
 from leaderboard.statistics.paired import Replicated
+from protocols.censoring import CENSORED
 from protocols.hashing import derive_seed
 
 DRAWS = 2000
@@ -35,11 +36,12 @@ def bootstrap(
     log loss depend on them, and unlike in an unstratified bootstrap no draw loses a class.
     """
     labels, blocks = predictions.labels, defaultdict(list)
-    sizes, generator = np.bincount(labels), np.random.default_rng(derive_seed(seed, "shares"))
+    strata = np.where(predictions.known, labels, labels.max() + 1)  # the censored are one too
+    sizes, generator = np.bincount(strata), np.random.default_rng(derive_seed(seed, "shares"))
     for weights in resamples(labels, seed, draws):
         if vary_shares:
             totals = generator.gamma(sizes[:, None], size=(len(sizes), weights.shape[1]))
-            weights *= totals[labels] / sizes[labels, None]
+            weights *= totals[strata] / sizes[strata, None]
         folds = [fold.scores(focus, weights[fold.patients]) for fold in predictions.folds]
         for metric in folds[0]:
             # A fold that lost a whole class in a draw is left out of that draw's mean.
@@ -51,4 +53,4 @@ def bootstrap(
 
 def degrees_of_freedom(labels: np.ndarray) -> int:
     """Those of the smallest class, because the bootstrap of a few patients is too narrow."""
-    return np.unique(labels, return_counts=True)[1].min() - 1
+    return np.unique_counts(labels[labels != CENSORED]).counts.min() - 1

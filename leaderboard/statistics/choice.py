@@ -12,6 +12,7 @@ from leaderboard.statistics.bootstrap import DRAWS, bootstrap
 from leaderboard.statistics.delong import delong
 from leaderboard.statistics.influence import influences
 from leaderboard.statistics.paired import Noise, PairedTest, corrected_t, plain_t
+from leaderboard.statistics.sites import by_site
 from leaderboard.threads import one_thread
 from protocols.metrics import TWO_CLASS_METRICS
 
@@ -27,12 +28,21 @@ class WithFloor(PairedTest):
 
     test: PairedTest
     labels: np.ndarray
+    weights: np.ndarray
 
     def noise(self, metric: str, contrasts: np.ndarray) -> Noise:
-        noise, sizes = self.test.noise(metric, contrasts), np.unique_counts(self.labels).counts
+        noise = self.test.noise(metric, contrasts)
         if metric == "accuracy":
-            return noise.plus(1 / sizes.sum() ** 2)
-        return noise.plus(1 / sizes.min() ** 2) if metric in _RATES else noise
+            return noise.plus(_one_patient(self.weights))
+        if metric in _RATES:
+            classes = np.unique(self.labels[self.weights > 0])
+            return noise.plus(max(_one_patient(self.weights[self.labels == c]) for c in classes))
+        return noise
+
+
+def _one_patient(weights: np.ndarray) -> float:
+    """The mean square of a patient's share of the weight: 1/n² without censoring."""
+    return np.mean(weights[weights > 0] ** 2) / weights.sum() ** 2
 
 
 @dataclass(frozen=True)
@@ -53,7 +63,10 @@ class Procedure:
 
 
 def procedures(
-    run: Run, predictions: Predictions, fold_scores: Mapping[str, np.ndarray]
+    run: Run,
+    predictions: Predictions,
+    fold_scores: Mapping[str, np.ndarray],
+    sites: np.ndarray | None = None,
 ) -> list[Procedure]:
     """The deciding test, then the second views."""
     resampled = Procedure(
@@ -79,6 +92,16 @@ def procedures(
         "",
         partial(influences, predictions, run.focus_label),
     )
+    if sites is not None:
+        unit, count = run.protocol.split_by, len(np.unique(sites))
+        combined = Procedure(
+            f"{unit}-level t",
+            f"a t-test with the {unit} as its unit, whose variance is about twice the jackknife "
+            f"variance over the {count} {unit}s, and no less than that of a test on patients and "
+            f"folds, with at most {count - 1} degrees of freedom",
+            "",
+            partial(by_site, predictions, run.focus_label, sites),
+        )
     corrected = Procedure(
         "corrected t",
         "the corrected resampled t-test on per-fold differences",
@@ -101,4 +124,4 @@ def _deciding(procedure: Procedure, predictions: Predictions) -> Procedure:
 
 
 def _floored(procedure: Procedure, predictions: Predictions) -> PairedTest:
-    return WithFloor(procedure.test, predictions.labels)
+    return WithFloor(procedure.test, predictions.labels, predictions.weights)

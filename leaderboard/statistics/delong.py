@@ -12,14 +12,16 @@ def delong(predictions: Predictions) -> Replicated:
     labels = predictions.labels
     n_classes = predictions.folds[0].test.proba.shape[2]
     ranked = ranked_classes(n_classes)
-    sizes = np.bincount(labels, minlength=n_classes)
+    sizes = np.bincount(labels[predictions.known], minlength=n_classes)
     influence = np.zeros((len(predictions.methods), len(labels)))
     if sizes.min() < 2:
         return Replicated({"roc_auc": influence * np.nan}, 1, np.inf)
 
     for fold in predictions.folds:
         for method, proba in enumerate(fold.test.proba):
-            each = [_influence(proba[:, c], fold.test.labels == c) for c in ranked]
+            each = [
+                _influence(proba[:, c], fold.test.labels == c, fold.test.weights) for c in ranked
+            ]
             influence[method, fold.patients] += np.mean(each, axis=0) / len(predictions.folds)
     for label, size in enumerate(sizes):
         own = influence[:, labels == label]
@@ -28,10 +30,12 @@ def delong(predictions: Predictions) -> Replicated:
     return Replicated({"roc_auc": influence}, np.sqrt(len(labels) - 1), np.inf)
 
 
-def _influence(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
+def _influence(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
     influence = np.empty(len(scores))
     for side, sign in ((positive, 1), (~positive, -1)):
-        own, others = sign * scores[side], np.sort(sign * scores[~side])
-        beaten = (others.searchsorted(own, "left") + others.searchsorted(own, "right")) / 2
-        influence[side] = (beaten - beaten.mean()) / len(others) / len(own)
+        own, order = sign * scores[side], np.argsort(sign * scores[~side])
+        others, below = sign * scores[~side][order], np.append(0, weights[~side][order].cumsum())
+        beaten = sum(below[others.searchsorted(own, s)] for s in ("left", "right")) / 2 / below[-1]
+        share = weights[side] / weights[side].sum()
+        influence[side] = share * (beaten - share @ beaten)
     return influence

@@ -1,14 +1,16 @@
 """The patient-and-fold t-test, which decides in cross-validation. See docs/statistics.md."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from leaderboard.predictions import FoldPredictions, Predictions
 from leaderboard.statistics.paired import Noise, PairedTest
 
+Scores = dict[str, np.ndarray]
 _MOST_UNITS = 2000  # a larger cohort is dealt into this many groups, to keep the time linear
 _BLOCK = 500  # units held in memory at a time
 
@@ -26,37 +28,65 @@ class Influences(PairedTest):
         units, folds = self.units[metric], np.tensordot(contrasts, self.folds[metric], 1)
         _, repeats, count = folds.shape
         influence = contrasts @ units.mean(axis=1)
-        squares = influence**2
-        patients, fourth_powers = squares.sum(axis=1), (squares**2).sum(axis=1)
         one_repeat = sum(((contrasts @ own) ** 2).sum(axis=1) for own in units.swapaxes(0, 1))
         between_folds = folds.var(axis=2, ddof=1).mean(axis=1) / count
         excess = np.maximum(between_folds - one_repeat / repeats, 0) / repeats
-        degrees = np.maximum(2 * patients**2 / np.where(fourth_powers > 0, fourth_powers, 1), 2)
-        # Twice, because each patient also trains the other folds' models. Repeats average away the
-        # slack that the split's noise leaves, and then twice is slightly too little on pure noise.
-        factor = 2 + (1 - 1 / repeats) / 3
-        noise = Noise(np.sqrt(factor) * influence, np.zeros(len(contrasts)), degrees)
+        noise = influence_noise(influence, overlap(repeats))
         return noise.plus(excess, repeats * (count - 1))
 
 
-def influences(predictions: Predictions, focus: int) -> Influences:
-    """A jackknife that halves each patient's weight in turn, so that no fold loses a class."""
-    patients, passes = len(predictions.ids), predictions.passes
-    unit_of = np.random.default_rng(0).permutation(patients) % _MOST_UNITS
+def overlap(repeats: int) -> float:
+    """The factor on the variance over test patients, for their also training other folds' models.
+
+    Repeats average away the slack that the split's noise leaves, and then 2 is slightly too little.
+    """
+    return 2 + (1 - 1 / repeats) / 3
+
+
+def influence_noise(influence: np.ndarray, factor: float) -> Noise:
+    """From independent units' influences, (contrasts, units), with their variance scaled."""
+    squares = influence**2
+    total, fourth_powers = squares.sum(axis=1), (squares**2).sum(axis=1)
+    degrees = np.maximum(2 * total**2 / np.where(fourth_powers > 0, fourth_powers, 1), 2)
+    return Noise(np.sqrt(factor) * influence, np.zeros(len(influence)), degrees)
+
+
+def dealt(patients: int, most: int) -> np.ndarray:
+    """Each patient's unit: their own, or one of `most` random groups."""
+    return np.random.default_rng(0).permutation(patients) % most
+
+
+def jackknife(
+    score: Callable[[np.ndarray], Scores], unit_of: np.ndarray, units: int
+) -> tuple[Scores, Scores]:
+    """The scores, and each unit's influence on them as (methods, units).
+
+    Each unit's weight is halved in turn, not removed, so that no class is lost.
+    """
+    present, scores = np.unique(unit_of), {}
+    influence: Scores = {}
+    for block in np.array_split(present, -(-len(present) // _BLOCK)):
+        # The last column halves nobody.
+        for metric, halved in score(1 - 0.5 * (unit_of[:, None] == np.append(block, -1))).items():
+            scores[metric] = halved[:, -1]
+            influence.setdefault(metric, np.zeros((len(halved), units)))
+            influence[metric][:, block] = 2 * (halved[:, -1:] - halved[:, :-1])
+    return scores, influence
+
+
+def influences(predictions: Predictions, focus: int, sites: np.ndarray | None = None) -> Influences:
+    """The influence of each patient or, given each one's number in `sites`, of each site."""
+    unit_of = dealt(len(predictions.ids), _MOST_UNITS) if sites is None else sites
+    passes, count = predictions.passes, unit_of.max() + 1
     shape = len(predictions.methods), len(passes)
-    units: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((*shape, unit_of.max() + 1)))
+    units: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((*shape, count)))
     scores: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((*shape, len(passes[0]))))
     for repeat, folds in enumerate(passes):
         for number, fold in enumerate(folds):
-            own = unit_of[fold.patients]
-            present = np.unique(own)
-            for block in np.array_split(present, -(-len(present) // _BLOCK)):
-                # The last column halves nobody.
-                weights = 1 - 0.5 * (own[:, None] == np.append(block, -1))
-                for metric, halved in fold.scores(focus, weights).items():
-                    scores[metric][:, repeat, number] = halved[:, -1]
-                    change = halved[:, -1:] - halved[:, :-1]
-                    units[metric][:, repeat, block] += 2 * change / len(folds)
+            whole, influence = jackknife(partial(fold.scores, focus), unit_of[fold.patients], count)
+            for metric in whole:
+                scores[metric][:, repeat, number] = whole[metric]
+                units[metric][:, repeat] += influence[metric] / len(folds)
         through_threshold = _threshold_influence(folds, predictions.ids, focus)
         np.add.at(units["sens_at_90spe"][:, repeat].T, unit_of, through_threshold.T)
     return Influences(dict(units), dict(scores))
@@ -68,14 +98,17 @@ def _threshold_influence(folds: list[FoldPredictions], ids: np.ndarray, focus: i
     The delta method: their influence on the specificity, times the slope of the ROC curve between
     specificities 0.85 and 0.95.
     """
-    influence, slopes = np.zeros((len(folds[0].test.proba), len(ids))), []
+    influence, slopes, positives = np.zeros((len(folds[0].test.proba), len(ids))), [], []
     for fold in folds:
-        negative = fold.validation.labels != focus
-        scores = fold.validation.proba[:, negative, focus]
+        validation, test = fold.validation, fold.test
+        negative = (validation.labels != focus) & (validation.weights > 0)
+        scores, weights = validation.proba[:, negative, focus], validation.weights[negative]
         low, threshold, high = np.quantile(scores, [0.85, 0.9, 0.95], axis=1, keepdims=True)
-        above = scores > threshold
-        places = ids.searchsorted(fold.validation.ids[negative])
-        influence[:, places] -= (above - above.mean(axis=1, keepdims=True)) / negative.sum()
-        positives = fold.test.proba[:, fold.test.labels == focus, focus]
-        slopes.append(((positives > low) & (positives <= high)) / 0.1)
-    return influence * np.hstack(slopes).mean(axis=1, keepdims=True) / len(folds)
+        above, share = scores > threshold, weights / weights.sum()
+        places = ids.searchsorted(validation.ids[negative])
+        influence[:, places] -= share * (above - (above @ share)[:, None])
+        tested = test.proba[..., focus]
+        slopes.append(((tested > low) & (tested <= high)) / 0.1)
+        positives.append(test.weights * (test.labels == focus))
+    slope = np.average(np.hstack(slopes), axis=1, weights=np.hstack(positives), keepdims=True)
+    return influence * slope / len(folds)

@@ -20,6 +20,7 @@ METRIC_NAMES = {
     "ece": "ECE",
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
+    "c_index": "Uno's C",
 }
 
 

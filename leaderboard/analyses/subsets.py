@@ -1,0 +1,90 @@
+"""Scores of a subgroup or a site, with intervals."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from leaderboard.board import Board
+from leaderboard.predictions import Part
+from leaderboard.statistics.choice import WithFloor
+from leaderboard.statistics.influence import Scores, dealt, influence_noise, jackknife, overlap
+from leaderboard.statistics.paired import Noise, PairedTest, score_interval
+from leaderboard.statistics.sites import clustered, site_shares
+from leaderboard.threads import one_thread
+
+_MOST_UNITS = 250  # these intervals only describe, and 250 groups fix their width to about 5%
+
+
+@dataclass(frozen=True)
+class _Pooled(PairedTest):
+    """The influence of patients and, where there are several, of sites with their `shares`."""
+
+    factor: float
+    patients: Scores
+    sites: Scores
+    shares: np.ndarray
+
+    def noise(self, metric: str, contrasts: np.ndarray) -> Noise:
+        noise = influence_noise(contrasts @ self.patients[metric], self.factor)
+        if self.sites:
+            return clustered(noise, contrasts @ self.sites[metric], self.shares, self.factor)
+        return noise
+
+
+def subset_test(board: Board, members: np.ndarray, methods: list[str]) -> tuple[Scores, PairedTest]:
+    """The scores of `methods` on the patients in the mask `members`, and the test of their noise.
+
+    A fold holds too few of a subgroup, so each repeat's folds are pooled. The censoring weights
+    are fitted within the subset, whose follow-up may be shorter than the cohort's.
+    """
+    parts = _pooled_parts(board, members, methods)
+    first, focus = parts[0][0], board.run.focus_label
+
+    def score(draws: np.ndarray) -> Scores:
+        each = [part.scores(focus, flagged, draws) for part, flagged in parts]
+        return {metric: np.mean([one[metric] for one in each], axis=0) for metric in board.metrics}
+
+    units = dealt(len(first.ids), _MOST_UNITS)
+    scores, patients = jackknife(score, units, units.max() + 1)
+    test = partial(_Pooled, 1 if board.run.external else overlap(len(parts)), patients)
+    by_site, shares = {}, np.ones(1)
+    if board.sites is not None and len(np.unique(board.sites[members][first.weights > 0])) > 1:
+        sites, count = board.sites[members], board.sites.max() + 1
+        by_site, shares = (
+            jackknife(score, sites, count)[1],
+            site_shares(sites, first.weights, count),
+        )
+    return scores, WithFloor(test(by_site, shares), first.labels, first.weights)
+
+
+def subset_scores(board: Board, members: np.ndarray, methods: list[str]) -> pd.DataFrame:
+    """method, metric, score, and its 95% interval from low to high; NaN if a class is lacking."""
+    columns = ["method", "metric", "score", "low", "high"]
+    rows = [(method, metric, *[np.nan] * 3) for metric in board.metrics for method in methods]
+    if board.predictions.known[members].any():
+        with one_thread():
+            scores, test = subset_test(board, members, methods)
+            rows = []
+            for metric, own in scores.items():
+                ends = score_interval(metric, own, test.noise(metric, np.eye(len(methods))))
+                rows += zip(methods, [metric] * len(methods), own, *ends, strict=True)
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _pooled_parts(
+    board: Board, members: np.ndarray, methods: list[str]
+) -> list[tuple[Part, np.ndarray]]:
+    """For each pass, the members' predictions and who reaches their own fold's threshold."""
+    predictions, parts = board.predictions, []
+    rows = [predictions.methods.index(method) for method in methods]
+    follow_up = predictions.follow_up and predictions.follow_up.take(members)
+    ids, labels = predictions.ids[members], predictions.labels[members]
+    for folds in predictions.passes:
+        order = np.argsort(np.concatenate([fold.patients for fold in folds]))[members]
+        proba = np.hstack([fold.test.proba[rows] for fold in folds])[:, order]
+        flagged = np.hstack([fold.flagged(board.run.focus_label)[rows] for fold in folds])[:, order]
+        weights = follow_up.weights() if follow_up else None
+        parts.append((Part(ids, labels, proba, weights, follow_up), flagged))
+    return parts
