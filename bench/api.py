@@ -32,7 +32,7 @@ from bench.store.load import load_run
 from bench.study import read_study
 from bench.terminal import Terminal
 from bench.views.mlflow import Tracking
-from bench.views.publish import publish, publish_cases
+from bench.views.publish import LiveViews, publish, publish_cases
 from leaderboard.board import Board, build_board
 from leaderboard.render import terminal
 from leaderboard.results import Results
@@ -183,7 +183,7 @@ def run(
     rules, console = load_protocol(asked.protocol or "adni5fold"), Terminal(quiet)
     store = RunFolder(asked.out or pipeline.default_folder(asked, rules))
     with store.locked(), closing(Tracking(store, console)) as tracking:
-        failures = pipeline.train(asked, rules, store, console, tracking.log_units)
+        failures = pipeline.train(asked, rules, store, console, LiveViews(store, tracking, console))
         loaded = load_run(store)
         results, board = publish(loaded, loaded, tracking, console, rebuild=False)
     failed = {name: f"{failure.kind}: {failure.message}" for name, failure in failures.items()}
@@ -260,9 +260,10 @@ def import_predictions(
 
 def predict(
     folder: StrPath,
-    data: StrPath,
+    data: StrPath | pd.DataFrame,
     out: StrPath,
     *,
+    description: StrPath | Mapping[str, Any] | None = None,
     methods: Any = "all",
     images: StrPath | None = None,
     reference: str | None = None,
@@ -278,6 +279,7 @@ def predict(
         folder: The folder of a run.
         data: The new cohort, with or without diagnoses.
         out: The CSV file to write. With outcomes, a leaderboard goes into OUT-validation beside it.
+        description: For a DataFrame of no known cohort, a cohort.toml or its content as a dict.
         methods: The rows to apply. A method of your own must be named, as in `run`.
         images: A folder of preprocessed scans that belong to `data`.
         reference: The row that the others are tested against. By default, the run's.

@@ -3,6 +3,9 @@
 import io
 import os
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
 
 from rich.console import Console
 
@@ -24,3 +27,25 @@ class Terminal(Console):
         """The reader, such as `head`, has seen enough. The run goes on in silence."""
         self.quiet = True
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def progress_bar(
+    console: Console, title: str, jobs: int, work: float
+) -> Iterator[Callable[[float], None]]:
+    """Yields a function to call with each finished job's part of the total `work`."""
+    from rich import progress
+
+    with progress.Progress(
+        progress.TextColumn(title),
+        progress.BarColumn(),
+        progress.TextColumn(f"{{task.fields[done]}}/{jobs}"),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("left:"),
+        progress.TimeRemainingColumn(),
+        console=console,
+        refresh_per_second=2,
+        speed_estimate_period=float("inf"),  # jobs take from a second to hours
+    ) as bar:
+        task, done = bar.add_task(title, total=work, done=0), count(1)
+        yield lambda part: bar.update(task, advance=part, done=next(done))

@@ -17,6 +17,14 @@ TUNED = "+tuned"  # ends the name of a tuned row
 UNIT = ["method", "repeat", "fold"]  # the columns that name one fit
 
 
+class Disturbance(BaseModel):
+    """A group or column of `inputs` that is permuted at test time, or a stream that is withheld."""
+
+    kind: str  # group, column or withheld
+    name: str
+    inputs: list[str]
+
+
 class Row(BaseModel):
     """One finished row of the leaderboard: a method, as it was run."""
 
@@ -33,6 +41,7 @@ class Row(BaseModel):
     ablation_of: str | None = None  # the row of its full model
     label: str = ""  # the user's name for it in tables and figures
     inputs: Reads | None = None  # None if imported, or from format 1
+    disturbances: list[Disturbance] = []  # those whose importance was asked for
 
 
 class Hypothesis(BaseModel):
@@ -138,3 +147,5 @@ class Results:
     curves: pd.DataFrame
     patients: pd.DataFrame
     explanations: dict[str, list[Explanation]] = field(default_factory=dict)
+    # By row and fold: test probabilities as (disturbances, permutations, patients, classes).
+    disturbed: dict[str, list[np.ndarray]] = field(default_factory=dict)

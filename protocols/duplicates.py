@@ -55,6 +55,12 @@ def seen_before(patients: Patients, known: Mapping[str, float], cohort_size: int
     return sorted(seen)
 
 
+def share_patients(one: Mapping[str, float], other: Mapping[str, float]) -> bool:
+    """Whether two cohorts, given by their `chance_matches`, have any patient in common."""
+    expected = [max(one[digest], other[digest]) for digest in one.keys() & other.keys()]
+    return bool(_beyond_chance(np.array(expected)).any())
+
+
 def baseline_digests(patients: Patients) -> list[str]:
     """A fingerprint of each patient's numeric static columns and first scales."""
     return list(map(fingerprint, _static_and_scales(patients)[patients.first]))

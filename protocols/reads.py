@@ -26,6 +26,10 @@ class Reads:
     blanks: tuple[str, ...] = ()
     measures: tuple[str, ...] = ()
 
+    @property
+    def names(self) -> set[str]:
+        return {*self.scales, *self.static, *self.streams, *self.measures, *self.blanks}
+
     @classmethod
     def of(cls, patients: Patients, sources: Collection[str]) -> Self:
         """The inputs of these patients that `sources` covers; see `Method.sources`."""

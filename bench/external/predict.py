@@ -14,12 +14,12 @@ from bench.external.conform import NewCohort, read_new_cohort
 from bench.external.saved_rows import choose_rows
 from bench.options import Compute
 from bench.parallel.guard import Failure
-from bench.parallel.pool import open_pool, removed_if_killed
+from bench.parallel.pool import open_pool, outcomes, removed_if_killed
 from bench.run.cohort import describe_cohort, traits
 from bench.run.merge import older_code
-from bench.run.schedule import by_pool, outcomes, progress_bar
 from bench.store.load import LoadedRun, stack, to_results
 from bench.store.records import PartRecord, UnitRecord
+from bench.terminal import progress_bar
 from leaderboard.results import Results, Run
 from methods import registry
 from protocols.errors import InputError
@@ -108,17 +108,15 @@ def _apply_all(
         for position, unit in enumerate(loaded.units[name])
     ]
     done, failed = {}, {}
-    with progress_bar(console) as bar:
-        progress = bar.add_task("Predicting", total=len(jobs))
-        for (uses_torch, _), phase in by_pool(
-            jobs, lambda j: (chosen[j.name].method.uses_torch, 0)
-        ):
+    with progress_bar(console, "Predicting", len(jobs), len(jobs)) as advance:
+        for uses_torch in {bool(entry.method.uses_torch) for entry in chosen.values()}:
+            phase = [job for job in jobs if bool(chosen[job.name].method.uses_torch) == uses_torch]
             with open_pool(compute, parts, uses_torch) as pool:
                 for job, outcome in outcomes(pool, apply, phase):
                     if isinstance(outcome, Failure):
                         failed[job.name] = outcome
                     done[job.name, job.position] = outcome
-                    bar.advance(progress)
+                    advance(1)
     answers = {
         name: [done[name, position] for position in range(len(loaded.units[name]))]
         for name in chosen

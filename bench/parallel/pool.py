@@ -7,12 +7,12 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
-from queue import SimpleQueue
-from typing import Any, Protocol
+from queue import LifoQueue
+from typing import Any, Protocol, TypeVar
 
 import loky
 from loky.backend import resource_tracker
@@ -23,6 +23,7 @@ from bench.parallel.guard import ONE_THREAD, Failure, guarded
 from protocols.errors import InputError
 
 ATTEMPTS = 3
+Job = TypeVar("Job")
 
 
 class Pool(Protocol):
@@ -47,6 +48,19 @@ def open_pool(compute: Compute, data: Any, uses_torch: bool) -> Iterator[Pool]:
         yield pool
 
 
+def outcomes(
+    pool: Pool, work: Callable[[Job, Any], Any], jobs: Sequence[Job]
+) -> Iterator[tuple[Job, Any]]:
+    """Each job with its result or `Failure`, as they finish."""
+    futures = {pool.submit(work, job): job for job in jobs}
+    for future in as_completed(futures):
+        try:
+            outcome = future.result()
+        except Exception as error:  # the cluster gave up on it
+            outcome = Failure(type(error).__name__, str(error))
+        yield futures[future], outcome
+
+
 @contextmanager
 def removed_if_killed(folder: Path) -> Iterator[None]:
     """Have loky's resource tracker, which outlives this process, remove a temporary folder."""
@@ -66,7 +80,8 @@ class LocalPool:
         self._data = pickle.dumps(data, pickle.HIGHEST_PROTOCOL)
         self._threads = ThreadPoolExecutor(self.size)
         self._workers = [_Worker(environment) for environment in environments]
-        self._idle: SimpleQueue[_Worker] = SimpleQueue()
+        # Last in, first out, so that a process starts only when the others are busy.
+        self._idle: LifoQueue[_Worker] = LifoQueue()
         for worker in self._workers:
             self._idle.put(worker)
 

@@ -1,11 +1,13 @@
 """Fitting a method and asking it for probabilities, inside a worker."""
 
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from leaderboard.results import Disturbance
 from methods.contract import Context, Method, Settings
 from methods.registry import Locator
 from protocols.hashing import fingerprint
@@ -32,6 +34,7 @@ class Recipe:
     declared: str = ""
     home: Path | None = None
     withheld: tuple[str, ...] = ()
+    disturbances: Sequence[Disturbance] = ()
 
 
 def declared(method: type[Method]) -> str:

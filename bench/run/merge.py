@@ -44,6 +44,9 @@ def merge(run: RunRecord, earlier: RunRecord | None, plan: Plan) -> None:
         run.hypotheses, run.margin = [h.model_copy() for h in earlier.hypotheses], earlier.margin
         run.skipped = {name: why for name, why in earlier.skipped.items() if name not in plan.rows}
         run.failed = {name: why for name, why in earlier.failed.items() if name not in plan.rows}
+    for name, row in plan.rows.items():
+        if name in run.rows and run.rows[name].key == row.key:
+            row.disturbances = row.disturbances or run.rows[name].disturbances
     rows = run.rows | plan.rows
     run.skipped |= plan.skipped
     for name, row in rows.items():

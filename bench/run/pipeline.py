@@ -1,8 +1,12 @@
 """`bench run` and `bench tune`, from the request to a folder with every unit tried."""
 
 import platform
-from collections.abc import Callable
+import typing
+from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta
 from importlib import metadata
+from itertools import product
 from pathlib import Path
 
 import loky
@@ -12,13 +16,14 @@ from bench.options import as_pairs
 from bench.parallel.guard import Failure
 from bench.run.cohort import describe_cohort, load_task, make_roster
 from bench.run.hypotheses import declare, mark_changed
+from bench.run.importance import disturb
 from bench.run.merge import check_same_study, merge, merge_environments, set_reference
 from bench.run.plan import Plan, make_plan
 from bench.run.rows import requested_rows
-from bench.run.schedule import run_units
-from bench.run.worker import Unit
+from bench.run.schedule import Schedule
+from bench.run.worker import Unit, execute
 from bench.store.fingerprints import fold_fingerprint
-from bench.store.folder import RunFolder, read_unit, slug
+from bench.store.folder import RunFolder, read_importance, read_unit, slug
 from bench.store.records import RunRecord
 from bench.study import Study
 from protocols.atomic import write_text
@@ -48,17 +53,15 @@ def default_folder(study: Study, protocol: Protocol) -> Path:
     return Path("runs") / "-".join(map(slug, parts))
 
 
-def train(
-    study: Study,
-    protocol: Protocol,
-    folder: RunFolder,
-    console: Console,
-    on_finished: Callable[[RunRecord, list[tuple[str, Path]]], None],
-) -> dict[str, Failure]:
-    """Add the requested rows to a locked folder. Bad input is refused before it changes.
+class Observer(typing.Protocol):
+    def __call__(self, run: RunRecord, unit: Unit, pending: set[str], estimate: timedelta) -> None:
+        """Told of each unit once it is stored, with the rows still to finish and the run's time."""
 
-    `on_finished` is told the row and the folder of each unit as it is stored.
-    """
+
+def train(
+    study: Study, protocol: Protocol, folder: RunFolder, console: Console, observer: Observer
+) -> dict[str, Failure]:
+    """Add the requested rows to a locked folder. Bad input is refused before it changes."""
     specs = requested_rows(study)
     earlier = folder.read_run() if folder.has_run() else None
     task = load_task(study, protocol, folder.cache)
@@ -74,48 +77,32 @@ def train(
     set_reference(run, study.reference)
     _declare_hypotheses(run, earlier, study, plan, folder)
 
-    root = RunFolder(folder.root.resolve())  # a cluster's workers have other working directories
-    units = [
-        Unit(
-            recipe=recipe,
-            fold=fold,
-            seed=study.seed,
-            metric=protocol.primary_metric,
-            device=study.device,
-            folder=root.unit(run.rows[recipe.name], fold.repeat, fold.number),
-            trials_folder=root.trials(
-                run.rows[recipe.name], recipe.study, fold.repeat, fold.number
-            ),
-            cache=root.cache,
-            dependencies=root.dependencies(run.rows[recipe.name]),
-        )
-        for recipe in plan.recipes
-        for fold in folds
-    ]
+    units = list(_units(plan, folds, study, protocol.primary_metric, folder))
     pending = [unit for unit in units if not read_unit(unit.folder, with_model=True)]
+    sizes = [*zip(run.classes, run.class_counts, strict=True), ("censored", run.censored)]
     console.print(
         f"{'SIMULATED. ' if run.simulated else ''}{protocol.name} on {run.source.name}: "
-        + ", ".join(
-            f"{name} (n = {n:,})" for name, n in zip(run.classes, run.class_counts, strict=True)
-        )
-        + f", censored (n = {run.censored:,})" * bool(run.censored)
+        + ", ".join(f"{name} (n = {n:,})" for name, n in sizes if n)
         + f". {len(pending)} fits to do, {len(units) - len(pending)} reused, in {folder.root}."
     )
-
-    def begin() -> None:
-        folder.write_roster(make_roster(task, folds))
-        for row in plan.rows.values():
-            folder.fits(row).mkdir(exist_ok=True)
-        folder.write_run(run)
-
     folder.cache.mkdir(exist_ok=True)
     if earlier:
         merge_environments(run, earlier, fits_more=bool(pending))
 
-    def finished(unit: Unit) -> None:
-        on_finished(run, [(unit.recipe.name, unit.folder)])
-
-    failures = run_units(pending, plan.data, study.compute, console, begin, finished)
+    with Schedule(plan.data, study.compute, console) as schedule:
+        schedule.accept(pending)
+        folder.write_roster(make_roster(task, folds))
+        for row in plan.rows.values():
+            folder.fits(row).mkdir(exist_ok=True)
+        folder.write_run(run)
+        left = Counter(unit.recipe.name for unit in pending)
+        for unit in schedule.run("Training", execute, pending):
+            left[unit.recipe.name] -= 1
+            observer(run, unit, set(+left) - set(schedule.failures), schedule.estimate.duration)
+        failures = dict(schedule.failures)
+        asked = [u for u in units if u.recipe.name not in failures]
+        asked = [u for u in asked if u.importance and read_importance(u.importance) is None]
+        list(schedule.run("Permuting inputs", disturb, asked))
     for name in plan.rows:
         folder.error_log(name).unlink(missing_ok=True)
     for name, failure in failures.items():
@@ -124,7 +111,27 @@ def train(
         run.failed[name] = f"{failure.kind}; see errors/{folder.error_log(name).name}"
         del run.rows[name]
     folder.write_run(run)
-    return failures
+    return schedule.failures
+
+
+def _units(
+    plan: Plan, folds: list[Fold], study: Study, metric: str, folder: RunFolder
+) -> Iterator[Unit]:
+    root = RunFolder(folder.root.resolve())  # a cluster's workers have other working directories
+    for recipe, fold in product(plan.recipes, folds):
+        row, place = plan.rows[recipe.name], (fold.repeat, fold.number)
+        yield Unit(
+            recipe=recipe,
+            fold=fold,
+            seed=study.seed,
+            metric=metric,
+            device=study.device,
+            folder=root.unit(row, *place),
+            trials_folder=root.trials(row, recipe.study, *place),
+            cache=root.cache,
+            dependencies=root.dependencies(row),
+            importance=root.importance(row, *place) if recipe.disturbances else None,
+        )
 
 
 def _declare_hypotheses(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 from bench.run.fitting import Recipe, declared
+from bench.run.importance import disturbances
 from bench.run.inputs import InputGroups
 from bench.run.rows import RowSpec
 from bench.store.dependencies import changed_files
@@ -77,6 +78,8 @@ def make_plan(
             user_code=reach.user_fingerprint,
             key=fingerprint(basis, method.name, settings, facts, reach.fingerprint, withheld),
         )
+        if any(map(spec.answers_to, study.importance)):
+            row.disturbances = disturbances(inputs, groups)
         row = _current_generation(row, spec, any(map(spec.answers_to, study.refit)), folder)
         recipe = Recipe(
             name=spec.name,
@@ -88,6 +91,7 @@ def make_plan(
             declared=declared(method),
             home=spec.entry.home,
             withheld=withheld,
+            disturbances=row.disturbances,
         )
         plan.add(recipe, row)
         if study.trials and set(method.space) <= set(spec.overrides):
@@ -99,9 +103,8 @@ def make_plan(
 
 def _check_all_read(spec: RowSpec, groups: InputGroups, reads: Reads) -> None:
     """Asking a method for an input that it ignores would answer another question."""
-    read = {*reads.scales, *reads.static, *reads.streams, *reads.measures, *reads.blanks}
     asked = [name for name in spec.given.only or () if name not in spec.given.without]
-    if ignored := [name for name in asked if read.isdisjoint(groups.expand([name]))]:
+    if ignored := [name for name in asked if reads.names.isdisjoint(groups.expand([name]))]:
         raise InputError(
             f"rows.{spec.name}.only names {', '.join(ignored)}, which {spec.entry.method.name} "
             "does not read. Choose a method that does, such as history_lr."

@@ -1,129 +1,96 @@
-"""Sending units of work to the workers, with progress and an estimate of the time."""
+"""Sending units of work to the workers, the quick ones first."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import as_completed
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, Self
 
-from rich import progress
 from rich.console import Console
 
 from bench.options import Compute
 from bench.parallel.guard import Failure
-from bench.parallel.pool import Pool, open_pool
-from bench.run.worker import TaskData, Unit, estimate, execute
+from bench.parallel.pool import Pool, open_pool, outcomes
+from bench.run.duration import TOO_LONG, Estimate
+from bench.run.worker import TaskData, Unit
+from bench.terminal import progress_bar
 from protocols.atomic import DISK_FULL
-from protocols.errors import InputError
 
-Job = TypeVar("Job")
-Key = tuple[bool, object]  # whether a pool uses torch, and what else sets it apart
-
-TOO_LONG = timedelta(days=1)
+# Whether a pool uses torch, and the user's method that it is kept for, if any. Such a method gets
+# fresh workers, so that every file they read is known to be its own.
+PoolKey = tuple[bool, object]
 
 
-def run_units(
-    units: list[Unit],
-    data: TaskData,
-    compute: Compute,
-    console: Console,
-    begin: Callable[[], None],
-    finished: Callable[[Unit], None],
-) -> dict[str, Failure]:
-    """The first failure of each row that had one. `begin` is called once the work is accepted."""
-    phases = by_pool(units, _pool_of)
-    failures: dict[str, Failure] = {}
-    if not units:
-        begin()
-        return failures
-    with progress_bar(console) as bar:
-        task = bar.add_task("Training", total=len(units))
-        for number, ((uses_torch, _), phase) in enumerate(phases):
-            with open_pool(compute, data, uses_torch) as pool:
-                if uses_torch:
-                    _check_duration(phase, pool, compute, console)
-                if number == 0:
-                    begin()
-                for unit, outcome in outcomes(pool, execute, phase):
-                    name = unit.recipe.name
-                    if isinstance(outcome, Failure) and outcome.errno in DISK_FULL:
-                        raise OSError(outcome.errno, outcome.message)  # the rest would be lost too
-                    if isinstance(outcome, Failure) and name not in failures:
-                        failures[name] = outcome
-                        place = f"repeat {unit.fold.repeat}, fold {unit.fold.number}"
-                        console.print(
-                            f"{name} failed in {place}: {outcome.kind}: {outcome.message}"
-                        )
-                    if outcome is None:
-                        finished(unit)
-                    bar.advance(task)
-    return failures
+@dataclass
+class Schedule:
+    """Runs units in one pool after another. `failures` holds the first of each row that had one."""
+
+    data: TaskData
+    compute: Compute
+    console: Console
+    failures: dict[str, Failure] = field(default_factory=dict)
+    _pools: dict[PoolKey, Pool] = field(default_factory=dict)
+    _open: ExitStack = field(default_factory=ExitStack)
+
+    def __post_init__(self) -> None:
+        self.estimate = Estimate(self.compute.allow_long)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+
+    def accept(self, units: list[Unit]) -> None:
+        """Estimate the work, and refuse it if it is too long."""
+        for key, phase in _by_pool(units):
+            if key[0]:
+                self.estimate.add(phase, self._pool(key))
+        if (duration := self.estimate.duration) > timedelta(minutes=1):
+            bound = "more than" if duration > TOO_LONG else "up to"
+            self.console.print(
+                f"Without early stopping, the networks would take {bound} {duration}. The time "
+                "left below follows the fits as they finish."
+            )
+
+    def run(
+        self, title: str, work: Callable[[Unit, Any], None], units: list[Unit]
+    ) -> Iterator[Unit]:
+        """Do the work, and yield each unit that succeeds."""
+        if not units:
+            return
+        # Progress counts estimated seconds, so the time left corrects itself for early stopping.
+        costs = {id(unit): max(self.estimate.of(unit), 1) for unit in units}
+        with progress_bar(self.console, title, len(units), sum(costs.values())) as advance:
+            for key, phase in _by_pool(units):
+                with closing(self._pool(key)):
+                    phase.sort(key=self.estimate.of)
+                    for unit, outcome in outcomes(self._pools.pop(key), work, phase):
+                        advance(costs[id(unit)])
+                        if isinstance(outcome, Failure):
+                            self._fail(unit, outcome)
+                        else:
+                            yield unit
+
+    def _pool(self, key: PoolKey) -> Pool:
+        if key not in self._pools:
+            self._pools[key] = self._open.enter_context(open_pool(self.compute, self.data, key[0]))
+        return self._pools[key]
+
+    def _fail(self, unit: Unit, failure: Failure) -> None:
+        if failure.errno in DISK_FULL:
+            raise OSError(failure.errno, failure.message)  # the rest would be lost too
+        if self.failures.setdefault(unit.recipe.name, failure) is failure:
+            place = f"repeat {unit.fold.repeat}, fold {unit.fold.number}"
+            self.console.print(
+                f"{unit.recipe.name} failed in {place}: {failure.kind}: {failure.message}"
+            )
 
 
-def by_pool(jobs: list[Job], pool_of: Callable[[Job], Key]) -> list[tuple[Key, list[Job]]]:
-    """The jobs in groups that may share worker processes, those that use torch first."""
+def _by_pool(units: list[Unit]) -> list[tuple[PoolKey, list[Unit]]]:
     phases = defaultdict(list)
-    for job in jobs:
-        phases[pool_of(job)].append(job)
-    return sorted(phases.items(), key=lambda phase: not phase[0][0])
-
-
-def _pool_of(unit: Unit) -> Key:
-    """A user's method gets fresh workers, so that all they read is known to be its own."""
-    return bool(unit.recipe.uses_torch), unit.recipe.locator if unit.recipe.home else None
-
-
-def progress_bar(console: Console) -> progress.Progress:
-    return progress.Progress(
-        progress.TextColumn("{task.description}"),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
-        progress.TextColumn("left:"),
-        progress.TimeRemainingColumn(),
-        console=console,
-        refresh_per_second=2,
-        speed_estimate_period=float("inf"),  # units take from a second to hours
-    )
-
-
-def outcomes(
-    pool: Pool, work: Callable[[Job, Any], Any], jobs: Sequence[Job]
-) -> Iterator[tuple[Job, Any]]:
-    """Each job with its result or `Failure`, as they finish."""
-    futures = {pool.submit(work, job): job for job in jobs}
-    for future in as_completed(futures):
-        try:
-            outcome = future.result()
-        except Exception as error:  # the cluster gave up on it
-            outcome = Failure(type(error).__name__, str(error))
-        yield futures[future], outcome
-
-
-def _check_duration(units: list[Unit], pool: Pool, compute: Compute, console: Console) -> None:
-    """Time a few steps of each row, and stop as soon as the total passes a day."""
-    samples = {unit.recipe.name: unit for unit in units}
-    seconds: dict[tuple[str, ...], float] = {}
-    duration = timedelta()
-    for name, sample in samples.items():
-        parts = pool.submit(estimate, sample).result()
-        if isinstance(parts, Failure):
-            continue  # the unit itself will report it
-        for unit in (unit for unit in units if unit.recipe.name == name):
-            for part, cost in parts.items():
-                fold = "" if part.startswith("pretrained") else unit.folder.name
-                seconds[name if part == "fit" else "", part, fold] = cost
-        busiest = max(sum(seconds.values()) / pool.size, max(seconds.values(), default=0))
-        duration = timedelta(seconds=round(busiest))
-        if duration > TOO_LONG:
-            break
-    if duration > TOO_LONG and not compute.allow_long:
-        raise InputError(
-            f"By a few measured steps, {name} and the methods before it could take {duration} on "
-            f"{pool.size} workers here. Choose one: --preset quick; a GPU (--device cuda) or a "
-            "cluster (--scheduler); with volumes, --set all.encoder_mode=cached; fewer methods, "
-            "repeats or trials; or --allow-long to go ahead."
-        )
-    if duration > timedelta(minutes=1):
-        bound = "more than" if duration > TOO_LONG else "about"
-        console.print(f"The networks take {bound} {duration}, or less if they stop early.")
+    for unit in units:
+        recipe = unit.recipe
+        phases[bool(recipe.uses_torch), recipe.locator if recipe.home else None].append(unit)
+    return sorted(phases.items(), key=lambda phase: phase[0][0])

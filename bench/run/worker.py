@@ -37,6 +37,7 @@ class Unit:
     trials_folder: Path
     cache: Path
     dependencies: Path
+    importance: Path | None = None
 
     @property
     def scratch(self) -> Path:
@@ -64,7 +65,7 @@ def execute(unit: Unit, inputs: TaskData) -> None:
     with FileLock(unit.scratch.with_suffix(".lock")):
         if not read_unit(unit.folder, with_model=True):
             unit.scratch.mkdir(exist_ok=True)
-            with _loaded(unit) as method:
+            with loaded_method(unit) as method:
                 _execute(unit, method, inputs[unit.recipe.withheld])
         shutil.rmtree(unit.scratch, ignore_errors=True)
 
@@ -72,7 +73,7 @@ def execute(unit: Unit, inputs: TaskData) -> None:
 def estimate(unit: Unit, inputs: TaskData) -> dict[str, float]:
     """`Method.estimate_seconds` for the whole unit, trials included."""
     train, validation, _ = unit.fold.split(inputs[unit.recipe.withheld])
-    with _loaded(unit) as method_class:
+    with loaded_method(unit) as method_class:
         method = build(method_class, unit.recipe.settings, replace(unit.context, checkpoint=None))
         seconds = method.estimate_seconds(*learns_from(method, train, validation))
     if unit.recipe.trials and "fit" in seconds:
@@ -131,7 +132,7 @@ def _execute(unit: Unit, method_class: type[Method], data: Labelled) -> None:
 
 
 @contextmanager
-def _loaded(unit: Unit) -> Iterator[type[Method]]:
+def loaded_method(unit: Unit) -> Iterator[type[Method]]:
     """The method as it was planned. What a user's method reads in the block is recorded."""
     recipe, home = unit.recipe, unit.recipe.home
     with watcher.watching(unit.dependencies, home, unit.cache.parent) if home else nullcontext():

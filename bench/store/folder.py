@@ -7,14 +7,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
 
 from bench.store.migrations import migrate
 from bench.store.records import FORMAT_VERSION, Roster, RowRecord, RunRecord, UnitRecord
 from protocols.atomic import DISK_FULL, atomically, remove_leftovers, write_text
 from protocols.errors import InputError
-from protocols.hashing import file_digest
+from protocols.hashing import file_digest, fingerprint
 
 _OUTPUTS = (
     *("leaderboard.csv", "leaderboard.md", "leaderboard.tex", "leaderboard.html"),
@@ -36,6 +39,14 @@ def read_unit(folder: Path, with_model: bool = False) -> UnitRecord | None:
         return None
     checked = [name for name in unit.files if with_model or not name.startswith("model/")]
     return unit if all(file_digest(folder / name) == unit.files[name] for name in checked) else None
+
+
+def read_importance(path: Path) -> np.ndarray | None:
+    """None if the file is missing or damaged."""
+    try:
+        return load_file(path)["proba"]
+    except (FileNotFoundError, SafetensorError):
+        return None
 
 
 @contextmanager
@@ -66,6 +77,10 @@ class RunFolder:
     def unit(self, row: RowRecord, repeat: int, fold: int) -> Path:
         """A unit's folder, which exists only once the unit has succeeded."""
         return self.fits(row) / f"r{repeat}f{fold}"
+
+    def importance(self, row: RowRecord, repeat: int, fold: int) -> Path:
+        asked = fingerprint([one.model_dump() for one in row.disturbances])
+        return self.fits(row) / f"importance-{asked}" / f"r{repeat}f{fold}.safetensors"
 
     def dependencies(self, row: RowRecord) -> Path:
         return self.root / "units" / f"{slug(row.method)}-{slug(row.dependencies)}.jsonl"

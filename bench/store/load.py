@@ -1,7 +1,7 @@
 """Reading a run folder into what the leaderboard takes."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from itertools import product
@@ -12,7 +12,7 @@ import pandas as pd
 from safetensors.numpy import load_file
 
 from bench.store.dependencies import changed_files
-from bench.store.folder import RunFolder, read_unit
+from bench.store.folder import RunFolder, read_importance, read_unit
 from bench.store.records import PartRecord, RunRecord, UnitRecord, shareable
 from leaderboard.predictions import Part, Predictions
 from leaderboard.results import TUNED, UNIT, Explanation, Results, Run
@@ -35,7 +35,20 @@ class LoadedRun:
     def state(self) -> str:
         """Changes whenever the report or MLflow should."""
         finished = [unit.finished_ms for units in self.units.values() for unit in units]
-        return fingerprint(self.run.model_dump_json(), finished, version("dementia-bench"))
+        disturbed = [len(self._disturbed(name)) for name in self.units]
+        return fingerprint(
+            self.run.model_dump_json(), finished, disturbed, version("dementia-bench")
+        )
+
+    def partial(self, pending: Collection[str]) -> Self:
+        """Marked as the state of a run whose `pending` rows are still training."""
+        done, skipped = len(self.units), dict.fromkeys(pending, "is still training")
+        note = (
+            f"PARTIAL: {done} of {done + len(pending)} rows have finished. Verdicts will change as "
+            "more comparisons join"
+        )
+        changes = {"notes": [note, *self.run.notes], "skipped": self.run.skipped | skipped}
+        return replace(self, run=self.run.model_copy(update=changes))
 
     def subset(self, names: list[str]) -> Self:
         """Only these rows and groups, with the reference and the rows of declared comparisons."""
@@ -61,7 +74,14 @@ class LoadedRun:
     def results(self) -> Results:
         results = to_results(self.run, self.units, pd.DataFrame(self.folder.read_roster().traits))
         explained = {name: found for name in self.units if (found := self._explanations(name))}
-        return replace(results, explanations=explained)
+        disturbed = {name: proba for name in self.units if (proba := self._disturbed(name))}
+        return replace(results, explanations=explained, disturbed=disturbed)
+
+    def _disturbed(self, name: str) -> list[np.ndarray]:
+        row, units = self.record.rows[name], self.units[name]
+        paths = [self.folder.importance(row, u.repeat, u.fold) for u in units if row.disturbances]
+        found = [proba for proba in map(read_importance, paths) if proba is not None]
+        return found if len(found) == len(units) else []
 
     def _explanations(self, name: str) -> list[Explanation]:
         found = []

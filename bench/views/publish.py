@@ -1,22 +1,49 @@
 """Writing the views of a run folder: its tables and page, optuna.db and MLflow's runs."""
 
-import shutil
-from collections.abc import Iterator
-from itertools import chain, count
+import time
+from datetime import timedelta
 from pathlib import Path
 
 import pandas as pd
 from rich.console import Console
 
-from bench.store.folder import read_unit
-from bench.store.load import LoadedRun
+from bench.run.worker import Unit
+from bench.store.folder import RunFolder
+from bench.store.load import LoadedRun, load_run
+from bench.store.records import RunRecord
 from bench.views.mlflow import Tracking
+from bench.views.safekeeping import keep_lost_predictions, keep_unrecorded
 from leaderboard.board import Board, build_board
-from leaderboard.results import UNIT, Results
-from leaderboard.text.escape import spreadsheet, write_csv
-from protocols.atomic import replace_unless_edited, scratch_beside, written_files
-from protocols.errors import some_of
-from protocols.hashing import file_digest, fingerprint
+from leaderboard.results import Results
+from leaderboard.text.escape import write_csv
+from protocols.atomic import latest_version, replace_unless_edited, scratch_beside, written_files
+from protocols.hashing import fingerprint
+
+LONG = timedelta(minutes=4)  # a shorter run is not held up by partial reports
+FIRST_REPORT_SECONDS = 25
+REPORT_SHARE = 0.02  # of the time, at most, for writing the later ones
+
+
+class LiveViews:
+    """Keeps MLflow, and the report of a long run, up to date while it trains."""
+
+    def __init__(self, folder: RunFolder, tracking: Tracking, console: Console) -> None:
+        self._folder, self._tracking, self._console = folder, tracking, console
+        self._started, self._shown = time.monotonic(), 0
+        self._due = self._started + FIRST_REPORT_SECONDS
+
+    def __call__(self, run: RunRecord, unit: Unit, pending: set[str], estimate: timedelta) -> None:
+        self._tracking.log_units(run, [(unit.recipe.name, unit.folder)])
+        now, finished = time.monotonic(), len(run.rows) - len(pending)
+        is_long = max(estimate, timedelta(seconds=now - self._started)) > LONG
+        if is_long and pending and finished > self._shown and now >= self._due:
+            loaded = load_run(self._folder, run).partial(pending)
+            results = loaded.results()
+            _write_report(loaded, results, build_board(results), self._console)
+            if not self._shown:
+                page = latest_version(self._folder.root / "leaderboard.html")
+                self._console.print(f"A partial report, refreshed as rows finish: {page}")
+            self._shown, self._due = finished, now + (time.monotonic() - now) / REPORT_SHARE
 
 
 def publish(
@@ -36,15 +63,8 @@ def publish(
         return fingerprint(shown.state, written_files(folder.root))
 
     if rebuild or not folder.is_current("report", state()):
-        from leaderboard.render.write import write_report
-
-        with console.status("Writing the report"), scratch_beside(folder.root / "views") as new:
-            write_report(results, board, new)
-            _write_records(loaded, results if is_whole else loaded.results(), new)
-            kept = [*_keep_lost_predictions(loaded), *_keep_unrecorded(folder.root, new)]
-            kept += replace_unless_edited(new, folder.root, whole=True)
-        for message in kept:
-            console.print(message)
+        with console.status("Writing the report"):
+            _write_report(loaded, results, board, console)
         folder.mark_current("report", state())
     if is_whole:
         tracking.finish(loaded, board)
@@ -64,44 +84,17 @@ def publish_cases(results: Results, board: Board, root: Path, console: Console) 
             )
 
 
-def _keep_lost_predictions(loaded: LoadedRun) -> Iterator[str]:
-    """Where units are gone, predictions.csv is their last copy."""
-    table, folder, rows = loaded.folder.root / "predictions.csv", loaded.folder, loaded.record.rows
-    absent = {spreadsheet(name): rows[name] for name in rows.keys() - loaded.units.keys()}
-    if not (absent and written_files(folder.root).get(table.name)):
-        return
-    fits = pd.read_csv(table, usecols=UNIT, dtype={"method": str}).drop_duplicates()
-    lost = {
-        name
-        for name, repeat, fold in fits.itertuples(index=False)
-        if name in absent and not read_unit(folder.unit(absent[name], repeat, fold))
-    }
-    if lost:
-        copy = shutil.copy(table, _unused(table.with_name("predictions-earlier.csv")))
-        yield f"units/ lacks fits of {some_of(sorted(lost))}. Their predictions are kept in {copy}."
+def _write_report(loaded: LoadedRun, results: Results, board: Board, console: Console) -> None:
+    from leaderboard.render.write import write_report
 
-
-def _keep_unrecorded(root: Path, drafts: Path) -> Iterator[str]:
-    """Without a ledger, as in format 1, any view may have been edited. So all are set aside."""
-    if written_files(root):
-        return
-    names = [file.relative_to(drafts) for file in drafts.rglob("*") if file.is_file()]
-    old = [
-        name
-        for name in [*names, Path("report/corrected_cases.tex")]
-        if file_digest(root / name) not in (None, file_digest(drafts / name))
-    ]
-    aside = _unused(root / "report-earlier")
-    for name in old:
-        (aside / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).replace(aside / name)
-    if old:
-        yield f"The earlier report, with any edits, is now in {aside}. It can hold patients."
-
-
-def _unused(path: Path) -> Path:
-    numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
-    return next(candidate for candidate in chain([path], numbered) if not candidate.exists())
+    root = loaded.folder.root
+    with scratch_beside(root / "views") as new:
+        write_report(results, board, new)
+        _write_records(loaded, loaded.results() if results.run.hidden else results, new)
+        kept = [*keep_lost_predictions(loaded), *keep_unrecorded(root, new)]
+        kept += replace_unless_edited(new, root, whole=True)
+    for message in kept:
+        console.print(message)
 
 
 def _write_records(loaded: LoadedRun, results: Results, draft: Path) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from leaderboard.analyses import attention, classes, convergence, subgroups
+from leaderboard.analyses.importance import importance
 from leaderboard.analyses.maps import brain_maps
 from leaderboard.board import ABLATIONS, Board
 from leaderboard.figures import at_attn, cascade, differences, training
@@ -14,6 +15,7 @@ from leaderboard.figures.style import style
 from leaderboard.results import Results
 from leaderboard.tables.cases import corrected_counts
 from leaderboard.tables.hypotheses import hypotheses_table
+from leaderboard.tables.importance import importance_table
 from leaderboard.tables.main import Table, second_views
 from leaderboard.tables.papers import paper_tables, per_class_table
 from leaderboard.threads import one_thread
@@ -34,7 +36,7 @@ class Section:
 
 def contents(results: Results, board: Board) -> list[Section]:
     """The sections for which the run has outputs."""
-    builders = [_differences, _classes, _training, _at_attn, _cascade]
+    builders = [_differences, _importance, _classes, _training, _at_attn, _cascade]
     with style(), one_thread():
         sections = [build(results, board) for build in builders if board.ranking]
         sections += [Section("Paper tables", tables=paper_tables(board)), _cohort(results)]
@@ -53,6 +55,12 @@ def _differences(results: Results, board: Board) -> Section:
         section.draw(differences.matrix(board))
         section.numbers["pairs"] = board.pairs
     return section
+
+
+def _importance(results: Results, board: Board) -> Section:
+    if (drops := importance(results, board)).empty:
+        return Section("Inputs")
+    return Section("Inputs", [], [importance_table(board, drops)], {"importance": drops})
 
 
 def _classes(results: Results, board: Board) -> Section:

@@ -122,6 +122,8 @@ def train(methods, data, out, protocol="staging5fold", **options):
     study = read_study(options, methods=methods, data=data, jobs=1, device="cpu")
     folder, fits, rules = RunFolder(out), [], load_protocol(protocol)
     with folder.locked():
-        failures = pipeline.train(study, rules, folder, Terminal(), lambda _, u: fits.extend(u))
+        failures = pipeline.train(
+            study, rules, folder, Terminal(), lambda _, u, *__: fits.append(u)
+        )
     assert not failures
     return len(fits), build_board(load_run(folder).results())
