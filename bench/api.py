@@ -333,6 +333,39 @@ def predict(
     return Prediction(found.table, validation, found.skipped, found.failed)
 
 
+def compare(
+    folders: Sequence[StrPath],
+    out: StrPath,
+    *,
+    reference: str | None = None,
+    metric: str | None = None,
+    same_patients: Sequence[Sequence[StrPath]] = (),
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """Put runs on several cohorts, protocols or horizons into one leaderboard: `bench compare`.
+
+    Args:
+        folders: The folders of two or more runs.
+        out: The folder to write the leaderboard into.
+        reference: The row that the others are tested against. By default, a run's own.
+        metric: By default the runs' primary metric, or ROC-AUC if they differ in it.
+        same_patients: Groups of `folders` that share patients under other ids.
+        quiet: Print nothing.
+
+    Returns:
+        A row per method: its scores, its mean rank, and its pooled difference from the reference.
+
+    Example:
+        api.compare(["runs/paquid5fold-paquid", "runs/paquid-conversion-paquid"], "both")
+    """
+    from bench.views.compare import compare_runs, write_into
+
+    overlap = [list(map(Path, group)) for group in same_patients]
+    across = compare_runs(list(map(Path, folders)), reference, metric, overlap)
+    write_into(Path(out), across, Terminal(quiet))
+    return across.leaderboard
+
+
 def check_method(methods: Any) -> pd.DataFrame:
     """Run the conformance checks on made-up cohorts: `bench check-method`.
 

@@ -22,6 +22,7 @@ app = typer.Typer(
 app.command("run", help="Train methods on shared folds and write the leaderboard.")(run.run)
 app.command("tune", help="Like run, and add a tuned row for each method.")(run.run)
 app.command("report")(results.report)
+app.command("compare")(results.compare)
 app.command("predict")(results.predict)
 app.command("import")(results.import_predictions)
 app.command("ui")(ui.ui)

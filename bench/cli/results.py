@@ -34,6 +34,22 @@ def report(
     )
 
 
+def compare(
+    folders: Annotated[list[Path], Argument(help="The folders of two or more runs.")],
+    out: Annotated[Path, Option(help="The folder to write the leaderboard into.")],
+    reference: Reference = None,
+    metric: Annotated[str | None, Option(help="Default: the runs' primary metric.")] = None,
+    same_patients: Annotated[
+        list[str] | None, Option(metavar="RUN,RUN", help="Runs whose overlap cannot be seen.")
+    ] = None,
+) -> None:
+    """Put runs on several cohorts, protocols or horizons into one leaderboard."""
+    from bench import api
+
+    overlap = [group.split(",") for group in same_patients or ()]
+    api.compare(folders, out, reference=reference, metric=metric, same_patients=overlap)
+
+
 def predict(
     folder: Folder,
     data: Annotated[Path, Option(help="Another cohort, with or without diagnoses.")],

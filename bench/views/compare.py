@@ -12,6 +12,12 @@ from bench.store.load import LoadedRun, load_run
 from bench.store.records import Roster
 from leaderboard.across_runs import AcrossRuns
 from leaderboard.board import Board, build_board
+from rich.console import Console
+from leaderboard.render.across_runs import show_tables, write_comparison
+from leaderboard.tables.across_runs import headline, tables
+from leaderboard.text.escape import plain
+from leaderboard.text.provenance import SIMULATED
+from protocols.atomic import latest_version, remove_leftovers, replace_unless_edited, scratch_beside
 from protocols.duplicates import share_patients
 from protocols.errors import InputError
 
@@ -30,6 +36,19 @@ def compare_runs(
         cohorts[cohorts == cohorts[other]] = cohorts[one]
     numbers = np.unique(cohorts, return_inverse=True)[1] + 1
     return AcrossRuns(boards, numbers, _metric(boards, metric), _reference(boards, reference))
+
+
+def write_into(out: Path, across: AcrossRuns, console: Console) -> None:
+    if out.is_file() or RunFolder(out).has_run():
+        raise InputError(f"--out {out} is a file or a run's folder. Name a new folder.")
+    remove_leftovers(out / "views")
+    with scratch_beside(out / "views") as drafts:
+        write_comparison(across, drafts)
+        kept = replace_unless_edited(drafts, out)
+    show_tables(tables(across), console)
+    for line in (SIMULATED * across.simulated, headline(across), *kept):
+        console.print(plain(line))
+    console.print(f"Report: {latest_version(out / 'leaderboard.html')}")
 
 
 def _names(paths: list[Path]) -> list[str]:

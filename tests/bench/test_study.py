@@ -15,6 +15,7 @@ protocol = "staging5fold"
 data = "cohort.toml"
 out = "run"
 compare = [["full", "base"]]
+importance = ["full"]
 trials = 2
 jobs = 1
 
@@ -55,6 +56,31 @@ def test_one_command_answers_whether_an_input_helps(home):
     assert run["rows"]["base"]["settings"]["C"] == 0.1
 
 
+def test_the_inputs_that_carry_the_signal_lead_the_importance_table(home):
+    drops = pd.read_csv(home / "run" / "report" / "importance.csv").set_index(["kind", "input"])
+    assert set(drops.loc["column"].index[:2]) == {"memory", "fluency"}
+    assert drops.loc["group"].index[0] == "scales"
+    assert drops.ci_low["group", "scales"] > 0.2
+    assert drops.score["group", "scales"] == pytest.approx(0.5, abs=0.1)
+    assert drops.ci_low["group", "static"] < 0 < drops.ci_high["group", "static"]
+
+
+def test_runs_that_share_patients_are_compared_as_one_cohort(home, tmp_path):
+    study = {"rows": {"full": {"method": "last_visit"}, "base": {"method": "prior"}}}
+    renamed, others = visits(prefix="again-"), visits(seed=1)
+    for name, table in {"renamed": renamed, "others": others}.items():
+        train(None, write_cohort(tmp_path / name, table), tmp_path / name / "run", **study)
+    runs = [home / "run", tmp_path / "renamed" / "run", tmp_path / "others" / "run"]
+    assert bench("compare", *runs, "--out", tmp_path / "all", "--reference", "base") == 0
+    assert list(pd.read_csv(tmp_path / "all" / "differences.csv").cohort) == [1, 1, 2]
+    best = pd.read_csv(tmp_path / "all" / "leaderboard.csv").iloc[0]
+    assert (best.method, best.mean_rank, best.verdict) == ("full", 1, "better")
+    for suffix in ("html", "md", "tex"):
+        assert "settings differ between runs" in (tmp_path / "all" / f"leaderboard.{suffix}").read_text()
+    declared = api.compare(runs, tmp_path / "all", same_patients=[runs[1:]])
+    assert declared.cohorts.max() == 1
+
+
 def test_a_saved_row_still_does_without_its_inputs(home, tmp_path):
     new = visits(seed=1, prefix="new-").drop(columns="stage")
     changed = new.assign(patient=1, id="other-" + new.id, memory=new.memory[::-1].to_numpy())
@@ -67,7 +93,7 @@ def test_a_saved_row_still_does_without_its_inputs(home, tmp_path):
 
 def test_tuning_a_study_compares_its_tuned_rows(home, tmp_path):
     study = dict(read_study(home / "study.toml"))
-    del study["methods"], study["data"], study["protocol"], study["out"]
+    del study["methods"], study["data"], study["protocol"], study["out"], study["importance"]
     study["rows"]["base"].set.clear()
     _, board = train(None, home / "cohort.toml", tmp_path / "run", **study)
     assert [(h.method, h.reference) for h in board.run.hypotheses] == [("full+tuned", "base+tuned")]
