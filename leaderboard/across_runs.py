@@ -52,13 +52,17 @@ class AcrossRuns:
 
     @cached_property
     def differences(self) -> pd.DataFrame:
-        """Each run's differences from the reference, with the noise that its deciding test finds."""
+        """Each run's differences from the reference, with its deciding test's noise."""
         tables = []
         for (name, board), cohort in zip(self.boards.items(), self.cohorts, strict=True):
             scores = board.means[self.metric]
             contrasts = np.eye(len(scores)) - (scores.index == self.reference)
             noise = board.tests[0].test.noise(self.metric, contrasts)
-            found = {"difference": contrasts @ scores, "error": noise.error, "degrees": noise.degrees}
+            found = {
+                "difference": contrasts @ scores,
+                "error": noise.error,
+                "degrees": noise.degrees,
+            }
             table = pd.DataFrame({"run": name, "cohort": cohort, "method": scores.index} | found)
             tables.append(table[table["method"] != self.reference])
         return pd.concat(tables, ignore_index=True)

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from rich.console import Console
 
 from bench.store.folder import RunFolder
 from bench.store.load import LoadedRun, load_run
 from bench.store.records import Roster
 from leaderboard.across_runs import AcrossRuns
 from leaderboard.board import Board, build_board
-from rich.console import Console
 from leaderboard.render.across_runs import show_tables, write_comparison
 from leaderboard.tables.across_runs import headline, tables
 from leaderboard.text.escape import plain
@@ -23,7 +23,10 @@ from protocols.errors import InputError
 
 
 def compare_runs(
-    folders: Sequence[Path], reference: str | None, metric: str | None, overlap: Sequence[Sequence[Path]]
+    folders: Sequence[Path],
+    reference: str | None,
+    metric: str | None,
+    overlap: Sequence[Sequence[Path]],
 ) -> AcrossRuns:
     """`overlap` lists the runs that the user knows to share patients."""
     paths = [folder.resolve() for folder in folders]
@@ -61,7 +64,9 @@ def _sharing(
     runs: list[LoadedRun], paths: list[Path], declared: Sequence[Sequence[Path]]
 ) -> list[tuple[int, int]]:
     rosters = [run.folder.read_roster() for run in runs]
-    pairs = [(a, b) for a, b in combinations(range(len(runs)), 2) if _overlap(rosters[a], rosters[b])]
+    pairs = [
+        (a, b) for a, b in combinations(range(len(runs)), 2) if _overlap(rosters[a], rosters[b])
+    ]
     for group in declared:
         if len(group) < 2 or any(path.resolve() not in paths for path in group):
             listed = ",".join(map(str, group))

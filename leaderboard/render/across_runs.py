@@ -3,13 +3,14 @@
 from pathlib import Path
 from types import SimpleNamespace
 
-from leaderboard.across_runs import AcrossRuns
-from leaderboard.render.write import _ENVIRONMENTS
-from leaderboard.tables.across_runs import headline, tables
 from rich import box
 from rich.console import Console
 from rich.table import Column
 from rich.table import Table as Grid
+
+from leaderboard.across_runs import AcrossRuns
+from leaderboard.render.write import _ENVIRONMENTS
+from leaderboard.tables.across_runs import headline, tables
 from leaderboard.tables.main import Table
 from leaderboard.text.escape import plain, write_csv
 from leaderboard.text.provenance import SIMULATED

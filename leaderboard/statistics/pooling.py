@@ -25,10 +25,13 @@ def pool(
     freedom, count = np.where(runs, degrees, np.inf).min(axis=1), len(runs)
     precision = error**-2
     share = precision / precision.sum()
-    # Meier's correction for weights that are themselves estimated, with Satterthwaite's degrees.
+    # Meier's correction for weights that are themselves estimated. The degrees of freedom are
+    # the weighted harmonic mean, since Satterthwaite's give too many false positives here.
     variance = (1 + 4 * (share * (1 - share) / freedom).sum()) / precision.sum()
-    noise = Noise(np.zeros((1, 0)), np.array([variance]), 1 / (share**2 / freedom).sum(keepdims=True))
-    pooled = {name: value.item() for name, value in judge(np.array([share @ effect]), noise).items()}
+    noise = Noise(np.zeros((1, 0)), np.array([variance]), 1 / (share / freedom).sum(keepdims=True))
+    pooled = {
+        name: value.item() for name, value in judge(np.array([share @ effect]), noise).items()
+    }
     pooled["cohorts"] = count
     if count == 1:
         return pooled

@@ -76,7 +76,10 @@ def test_runs_that_share_patients_are_compared_as_one_cohort(home, tmp_path):
     best = pd.read_csv(tmp_path / "all" / "leaderboard.csv").iloc[0]
     assert (best.method, best.mean_rank, best.verdict) == ("full", 1, "better")
     for suffix in ("html", "md", "tex"):
-        assert "settings differ between runs" in (tmp_path / "all" / f"leaderboard.{suffix}").read_text()
+        assert (
+            "settings differ between runs"
+            in (tmp_path / "all" / f"leaderboard.{suffix}").read_text()
+        )
     declared = api.compare(runs, tmp_path / "all", same_patients=[runs[1:]])
     assert declared.cohorts.max() == 1
 

@@ -26,7 +26,9 @@ def test_pooling_equals_statsmodels_where_the_errors_are_known():
 
 def test_runs_on_the_same_patients_add_no_precision():
     alone = pool(EFFECTS[:1], ERRORS[:1], np.array([20]), np.array([1]))
-    assert pool(EFFECTS[[0] * 3], ERRORS[[0] * 3], np.full(3, 20), np.ones(3)) == pytest.approx(alone)
+    assert pool(EFFECTS[[0] * 3], ERRORS[[0] * 3], np.full(3, 20), np.ones(3)) == pytest.approx(
+        alone
+    )
 
 
 def test_the_pooled_test_keeps_its_level_with_estimated_errors():
