@@ -1,6 +1,10 @@
 """Recognise what `--data` names, and read it."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from bench.datasets.adni import merged
 from bench.datasets.adni.clinica import find_bids, read_clinica
@@ -13,6 +17,7 @@ from bench.datasets.generic.reader import read_described
 from bench.datasets.tables.load import NoHeaderError, load_table
 from protocols.cohort import UNDIAGNOSED
 from protocols.errors import InputError
+from protocols.protocol import read_toml
 
 _COLUMNS = {"adni": merged.COLUMNS} | known.COLUMNS
 # A table with one of these pairs is that cohort's, and is then told what else it lacks.
@@ -22,28 +27,76 @@ _SIGNS = {
     "oasis2": [("Subject ID", "MR Delay"), ("nWBV", "MR Delay"), ("Subject ID", "nWBV")],
     "nacc": [("NACCID", "NACCFDYS"), ("NACCID", "NACCUDSD"), ("NACCFDYS", "NACCUDSD")],
 }
+_FRAME = Path("The DataFrame")
 
 
-def read_dataset(path: Path, need_diagnoses: bool = True) -> Dataset:
-    """Read ADNI in any form, PAQUID, OASIS-2, NACC or a cohort.toml."""
+def read_dataset(
+    data: str | Path | pd.DataFrame,
+    need_diagnoses: bool = True,
+    columns: Iterable[str] = (),
+    description: str | Path | Mapping[str, Any] | None = None,
+) -> Dataset:
+    """Read ADNI in any form, PAQUID, OASIS-2, NACC, a cohort.toml or a described table.
+
+    Args:
+        data: A file, a folder or a DataFrame.
+        need_diagnoses: Refuse data without any.
+        columns: The inputs that a study names. Those that the cohort lacks are read too.
+        description: A cohort.toml or its content, whose `table` is then `data`.
+    """
+    if not isinstance(data, str | Path | pd.DataFrame):
+        raise InputError(f"data must be a path or a pandas DataFrame, not {type(data).__name__}.")
+    data = Path(data) if isinstance(data, str) else data
     try:
-        dataset = (_read_folder if path.is_dir() else _read_file)(path, need_diagnoses)
+        if description is not None:
+            dataset = _read_with(description, data, need_diagnoses)
+        elif isinstance(data, Path):
+            dataset = (_read_folder if data.is_dir() else _read_file)(data, need_diagnoses)
+        else:
+            dataset = _recognise(data, need_diagnoses)
     except OSError as error:
-        raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
+        raise InputError(
+            f"Cannot read {error.filename or _path(data)}: {error.strerror}."
+        ) from None
     if need_diagnoses and (dataset.cohort.diagnoses == UNDIAGNOSED).all():
-        raise InputError(f"No visit in {path} has a diagnosis. Fill in the diagnosis column.")
+        raise InputError(
+            f"No visit in {_path(data)} has a diagnosis. Fill in the diagnosis column."
+        )
     return dataset
+
+
+def _path(data: Path | pd.DataFrame) -> Path:
+    return data if isinstance(data, Path) else _FRAME
+
+
+def _read_with(description: object, data: Path | pd.DataFrame, need_diagnoses: bool) -> Dataset:
+    if _path(data).suffix.lower() == ".toml":
+        raise InputError(f"{data} is a description itself. Give its table, or no description.")
+    if isinstance(description, Mapping):
+        path, content = _path(data).parent / "description", dict(description)
+    elif isinstance(description, str | Path):
+        path, content = Path(description), read_toml(Path(description))
+    else:
+        raise InputError("description must be the path of a cohort.toml, or its content as a dict.")
+    parsed = Description.parse(content | {"table": str(_path(data))}, path)
+    return read_described(parsed, path, need_diagnoses, data)
 
 
 def _read_file(path: Path, need_diagnoses: bool) -> Dataset:
     if path.suffix.lower() == ".toml":
         return read_described(Description.load(path), path, need_diagnoses)
+    return _recognise(path, need_diagnoses)
+
+
+def _recognise(data: Path | pd.DataFrame, need_diagnoses: bool) -> Dataset:
+    path = _path(data)
+    how = "in a cohort.toml" if path is data else "with description=, a cohort.toml or a dict"
     unknown = InputError(
         f"{path} lacks the columns of ADNIMERGE (RID, VISCODE ...), PAQUID, OASIS-2 and NACC. "
-        "Describe any other table in a cohort.toml."
+        f"Describe any other table {how}."
     )
     try:
-        table = load_table(path, [name for names in _COLUMNS.values() for name in names])
+        table = load_table(data, [name for names in _COLUMNS.values() for name in names])
     except NoHeaderError:
         raise unknown from None
     for kind, signs in _SIGNS.items():

@@ -1,9 +1,12 @@
 """Converting a new cohort to the inputs that a run's models expect."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bench.datasets.read import read_dataset
 from bench.external.unit_check import refuse_other_units
@@ -20,10 +23,11 @@ from protocols.task import Task, make_task, select_inputs, withhold
 
 @dataclass(frozen=True)
 class NewCohort:
-    data: Path
+    data: Path | pd.DataFrame
     images: Path | None
     different_people: bool
     same_units: bool
+    description: str | Path | Mapping[str, Any] | None = None
 
     @property
     def declarations(self) -> list[str]:
@@ -57,14 +61,14 @@ def read_new_cohort(new: NewCohort, roster: Roster, protocol: Protocol, scratch:
     protocol = protocol.model_copy(update=columns | {"balance": False, "max_per_class": None})
     if new.images and not schema.volumes:
         raise InputError("The run's models used no volumes, so leave out --images.")
-    dataset = read_dataset(new.data, need_diagnoses=False)
+    dataset = read_dataset(new.data, False, (*schema.scales, *schema.static), new.description)
     shape = next(iter(schema.volumes.values()), None)
     cohort = attach_volumes(dataset, new.images, scratch, shape) if shape else dataset.cohort
     cohort = _conform(cohort, schema)
     inputs, funnel = select_inputs(cohort, protocol)
     if not len(inputs):
         steps = "; ".join(f"{step.label}: {step.patients}" for step in funnel.steps)
-        raise InputError(f"No patient of {new.data} is left under {protocol.name} ({steps}).")
+        raise InputError(f"No patient of the new cohort is left under {protocol.name} ({steps}).")
     _refuse_known_patients(inputs, roster, new.different_people)
     if not new.same_units:
         refuse_other_units(inputs, roster.spreads)

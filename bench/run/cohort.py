@@ -11,7 +11,7 @@ from bench.datasets.read import read_dataset
 from bench.datasets.simulation import simulate, simulated_dataset
 from bench.imaging.attach import attach_volumes
 from bench.imaging.simulation.phantom import with_simulated_volumes
-from bench.run.inputs import InputGroups
+from bench.run.inputs import InputGroups, named_columns
 from bench.run.ranges import input_ranges
 from bench.store.fingerprints import data_fingerprint
 from bench.store.records import Roster, Schema
@@ -59,7 +59,10 @@ def checked(task: Task) -> Task:
 def _load_cohort(study: Study, protocol: Protocol, cache: Path) -> Cohort:
     if study.data is not None:
         shape = SMALL_VOLUMES if study.chosen_preset == "quick" else None
-        return attach_volumes(read_dataset(Path(study.data)), study.images, cache, shape)
+        dataset = read_dataset(study.data, True, named_columns(study), study.description)
+        return attach_volumes(dataset, study.images, cache, shape)
+    if study.description is not None:
+        raise InputError("A description needs the data that it describes.")
     if study.images is not None:
         raise InputError("--images needs the --data that the scans belong to.")
     if protocol.classes == ("ND", "DEM"):

@@ -21,10 +21,13 @@ _COMBINE = ' If both are right, say how to combine them in a cohort.toml: combin
 
 
 def read_described(
-    description: Description, path: Path, need_diagnoses: bool, frame: pd.DataFrame | None = None
+    description: Description,
+    path: Path,
+    need_diagnoses: bool,
+    data: Path | pd.DataFrame | None = None,
 ) -> Dataset:
-    """Read the cohort that the file `path` describes. A `frame` stands in for its `table`."""
-    notes, tables = Notes(), load_described(description, path.parent, frame)
+    """Read the cohort that the file `path` describes. `data` stands in for its `table`."""
+    notes, tables = Notes(), load_described(description, path.parent, data)
     visits = read_visits(tables, description, need_diagnoses, notes)
     inputs = {name: column for name, column in description.fields.items() if name != "diagnosis"}
     blank = [column for name, column in inputs.items() if visits[name].isna().all()]

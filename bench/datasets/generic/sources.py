@@ -23,10 +23,10 @@ class DescribedTables:
 
 
 def load_described(
-    description: Description, folder: Path, frame: pd.DataFrame | None = None
+    description: Description, folder: Path, data: Path | pd.DataFrame | None = None
 ) -> DescribedTables:
-    """Paths start at `folder`. A `frame` stands in for the description's `table`."""
-    source = folder / description.table if frame is None else frame
+    """Paths start at `folder`. `data` stands in for the description's `table`."""
+    source = folder / description.table if data is None else data
     names = description.columns
     if isinstance(source, Path) and source.is_dir():
         visits = load_sessions(source, names)

@@ -42,6 +42,11 @@ def as_text(value: Any) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
+def as_printed(values: pd.Series) -> np.ndarray:
+    """Floats as doubles. Single precision holds 70.1 as 70.09999847, but prints it as 70.1."""
+    return values.to_numpy(f"f{values.dtype.itemsize}", na_value=np.nan).astype(str).astype(float)
+
+
 def read_parquet(path: Path, wanted: Wanted) -> Frames:
     from pyarrow.parquet import ParquetFile
 
@@ -63,9 +68,9 @@ def read_statistical(path: Path, wanted: Wanted) -> Frames:
         return
     frame, stored = read(path, usecols=names, row_limit=MAX_ROWS + 1)
     for name in frame.select_dtypes(float):
-        # Stata's default type has single precision, and holds 70.1 as 70.09999847.
+        # Stata's default type has single precision.
         if stored.readstat_variable_types[name] == "float":
-            frame[name] = frame[name].to_numpy(np.float32).astype(str).astype(float)
+            frame[name] = as_printed(frame[name].astype(np.float32))
     for name, labels in stored.variable_value_labels.items():
         frame[name] = _labelled(frame[name], labels)
     yield "", frame, header

@@ -52,7 +52,10 @@ class SheetRows:
 def read_sheets(source: Path | pd.DataFrame, wanted: frozenset[str]) -> Iterator[SheetRows]:
     """Each table in the source. Columns whose key is not `wanted` may be left out."""
     if isinstance(source, pd.DataFrame):
-        yield _frame("The DataFrame", source, [*map(str, source.columns)], wanted)
+        if source.index.names == [None] and key(frames.ROW_NAMES) in wanted:
+            source = source.rename_axis(frames.ROW_NAMES)
+        header = [*filter(None, source.index.names), *source.columns]
+        yield _frame("The DataFrame", source, [*map(str, header)], wanted)
         return
     suffix = _checked_suffix(source)
     try:
@@ -121,6 +124,10 @@ def _workbook(path: Path) -> Iterator[SheetRows]:
 
 def _frame(name: str, frame: pd.DataFrame, header: Row, wanted: frozenset[str]) -> SheetRows:
     frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
-    cells = frame.loc[:, [key(str(column)) in wanted for column in frame]].astype(object)
+    cells = frame.loc[:, [key(str(column)) in wanted for column in frame]]
+    for position, dtype in enumerate(cells.dtypes):
+        if dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8:
+            cells.isetitem(position, frames.as_printed(cells.iloc[:, position]))
+    cells = cells.astype(object)
     rows = ([*map(frames.as_text, row)] for row in cells.mask(cells.isna(), "").to_numpy())
     return SheetRows(name, chain([[*map(str, cells.columns)]], rows), first_row=0, header=header)
