@@ -58,7 +58,11 @@ def main() -> None:
             # A protocol leaves out up to a third of those enrolled.
             enrolled = 3 * (max(sizes) + TEST_PATIENTS) // 2
             study = simulated_dataset(simulate(kind, enrolled, seed, noise=noise))
-            data = make_task(study.cohort, load_protocol(protocol), seed).data
+            rules = load_protocol(protocol)
+            if rules.conversion:
+                complete = rules.conversion.model_copy(update={"censored": "drop"})
+                rules = rules.model_copy(update={"conversion": complete})
+            data = make_task(study.cohort, rules, seed).data
             data = data.take(np.random.default_rng(seed).permutation(len(data)))
             for size in sizes:
                 cells = []

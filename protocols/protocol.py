@@ -76,7 +76,7 @@ class Conversion(Strict):
     landmark: float = Field(ge=0)
     horizon: float
     keep_early_converters: bool = False
-    censored: Literal["weight", "drop"] = "drop"
+    censored: Literal["weight", "drop"] = "weight"
 
     @model_validator(mode="after")
     def _looks_ahead(self) -> Self:

@@ -9,6 +9,7 @@ from leaderboard.results import TUNED
 from methods import registry
 from protocols.code import CodeReader
 from protocols.errors import InputError, some_of
+from protocols.protocol import BUILT_IN
 from protocols.task import Task
 
 
@@ -18,14 +19,13 @@ def check_same_study(earlier: RunRecord, run: RunRecord, task: Task, folder: Run
             f"another cohort ({earlier.source.name}, {sum(earlier.class_counts)} patients under "
             f"{earlier.protocol.name}, imaging: {earlier.imaging})"
         )
-        if (
-            task.data.follow_up
-            and (rule := earlier.protocol.conversion)
-            and rule.censored == "drop"
-        ):
+        rule = earlier.protocol.conversion
+        if task.data.follow_up and rule and rule.censored == "drop":
+            name = run.protocol.name
+            extends = f'extends = "{name}" and ' * (name in BUILT_IN)
             what += (
-                ", of complete cases only. To add to it, use a protocol file with "
-                'censored = "drop" in its [conversion] table'
+                ", of complete cases only. To add to it, give this --out and a protocol file with "
+                f'{extends}conversion.censored = "drop"'
             )
     elif (earlier.seed, earlier.fold_fingerprint) != (
         run.seed,

@@ -10,6 +10,7 @@ from pathlib import PureWindowsPath
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from leaderboard.results import Row, Run, RunDescription
@@ -153,3 +154,7 @@ class Roster(Record):
     traits: dict[str, list[Any]]
     baselines: dict[str, str]
     histories: dict[str, float] = {}  # see `protocols.duplicates.chance_matches`
+
+    def fold_table(self) -> pd.DataFrame:
+        """folds.csv. Format 1 stored no weights, since nobody was censored."""
+        return pd.DataFrame(self.folds | {"weight": self.folds.get("weight", 1.0)})

@@ -4,7 +4,6 @@ import time
 from datetime import timedelta
 from pathlib import Path
 
-import pandas as pd
 from rich.console import Console
 
 from bench.run.worker import Unit
@@ -98,7 +97,7 @@ def _write_report(loaded: LoadedRun, results: Results, board: Board, console: Co
 
 
 def _write_records(loaded: LoadedRun, results: Results, draft: Path) -> None:
-    write_csv(pd.DataFrame(loaded.folder.read_roster().folds), draft / "folds.csv")
+    write_csv(loaded.folder.read_roster().fold_table(), draft / "folds.csv")
     write_csv(results.predictions.table(results.run.classes), draft / "predictions.csv")
     if any(row.trials for row in loaded.run.rows.values()):
         from bench.views.optuna_db import write_studies

@@ -31,7 +31,7 @@ def highlighted(board: Board) -> list[str]:
 
 def curves(board: Board) -> Drawing | None:
     run, predictions = board.run, board.predictions
-    shares = np.bincount(predictions.labels, minlength=len(run.classes)) / len(predictions.labels)
+    shares = predictions.shares(len(run.classes))
     classes = [c for c in ranked_classes(len(run.classes)) if 0 < shares[c] < 1]
     if not classes:
         return None

@@ -1,6 +1,7 @@
 """What every table, figure and page must say about the run behind it."""
 
 from collections import defaultdict
+from typing import Any
 
 from leaderboard.results import Row, Run
 from leaderboard.text.wording import count, listing, sentence
@@ -16,7 +17,7 @@ def facts(run: Run) -> dict[str, str]:
     subset = f"{len(run.rows)} of the run's {len(run.rows) + len(run.hidden)} methods"
     return {
         "Data": run.source.name + (", external validation" if run.external else ""),
-        "Patients": f"{sum(run.class_counts):,} ({class_sizes(run)})",
+        "Patients": f"{sum(run.class_counts) + run.censored:,} ({class_sizes(run)})",
         "Protocol": f"{protocol_name(run)}, {count(run.repeats, 'repeat')} of {folds}",
         "Preset": run.preset,
         "Imaging": run.imaging,
@@ -26,15 +27,22 @@ def facts(run: Run) -> dict[str, str]:
 
 def protocol_name(run: Run) -> str:
     """The protocol's name, marked if it is an edited copy of a built-in one."""
-    name, prose = run.protocol.name, {"description"}
+    name, prose = run.protocol.name, dict[str, Any](description=True)
+    if complete_cases(run):  # a caveat says so
+        prose["conversion"] = {"censored"}
     changed = name in BUILT_IN and (
         run.protocol.model_dump(exclude=prose) != load_protocol(name).model_dump(exclude=prose)
     )
     return f"{name} (changed)" if changed else name
 
 
+def complete_cases(run: Run) -> bool:
+    return bool(run.protocol.conversion and run.protocol.conversion.censored == "drop")
+
+
 def class_sizes(run: Run) -> str:
-    return ", ".join(f"{n:,} {name}" for name, n in zip(run.classes, run.class_counts, strict=True))
+    sizes = [f"{n:,} {name}" for name, n in zip(run.classes, run.class_counts, strict=True)]
+    return ", ".join(sizes + [f"{run.censored:,} censored"] * bool(run.censored))
 
 
 def stamp(run: Run) -> str:
@@ -91,6 +99,11 @@ def absences(run: Run) -> list[str]:
 def caveats(run: Run) -> list[str]:
     """Warnings about the scores, from the protocol and the run."""
     notes = [*run.funnel.notes, *run.notes]
+    if complete_cases(run):
+        notes.append(
+            "Complete cases only: patients whose follow-up ended before the horizon without the "
+            "event are left out, which overstates the absolute risk."
+        )
     if run.hidden:
         notes.append(
             f"This report is a subset, without {listing(run.hidden, 5)}. Its corrections count "

@@ -16,7 +16,7 @@ def protocol(name, **changes):
 
 
 def labels(task):
-    names = np.array(task.data.classes)[task.data.labels]
+    names = np.array([*task.data.classes, "censored"])[task.data.labels]
     return dict(zip(task.data.patients.ids.tolist(), names.tolist(), strict=True))
 
 
@@ -76,7 +76,9 @@ CONVERSIONS = cohort(
 
 
 def test_conversion_labels_come_from_the_whole_history():
-    task = make_task(CONVERSIONS, protocol("conversion5fold"))
+    forecast = protocol("conversion5fold")
+    rule = forecast.conversion.model_copy(update={"censored": "drop"})
+    task = make_task(CONVERSIONS, protocol("conversion5fold", conversion=rule))
     assert labels(task) == {
         "converts": "converter",
         "reverts": "converter",
@@ -86,6 +88,8 @@ def test_conversion_labels_come_from_the_whole_history():
     }
     assert task.data.patients.months.max() == 12
     assert any("(2 censored)" in step.label for step in task.funnel.steps)
+    kept = {"lost": "censored", "unknown_when": "stable"}
+    assert labels(make_task(CONVERSIONS, forecast)) == labels(task) | kept
 
 
 def test_the_cascade_protocol_needs_every_scan_and_counts_early_converters():

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from bench import api
+from protocols.errors import InputError
 
 RUNS = {
     "measures": ("new", {"methods": "all,released_own.py:Own"}),
@@ -41,6 +42,8 @@ def test_the_report_gives_the_recorded_tables(run):
     api.report(f"runs/{run}", quiet=True)
     for table in ("folds", "predictions", "scores", "leaderboard"):
         assert_recorded(pd.read_csv(f"runs/{run}/{table}.csv"), run, table)
+    for table in ("folds", "predictions"):
+        assert (pd.read_csv(f"runs/{run}/{table}.csv").weight == 1).all()
     # The corrected t decided in that release, and is now a second view.
     # Two rows' ECEs differ by 1e-8, so the order of a sum shows in the tenth digit of their p.
     views = pd.read_csv(f"runs/{run}/report/second_views.csv")
@@ -63,7 +66,13 @@ def test_saved_models_predict_what_they_did(run):
 )
 def test_a_new_method_joins_without_refusal_or_loss(run, protocol, cohort, images):
     options = {"data": f"{cohort}/ADNIMERGE.csv", "images": images, "preset": "quick", "jobs": 1}
-    api.run("last_visit", f"{protocol}.toml", out=f"runs/{run}", quiet=True, **options)
+    options |= {"out": f"runs/{run}", "quiet": True}
+    if run == "forecast":  # it holds complete cases, which are no longer the default
+        with pytest.raises(InputError, match=r'complete cases.*conversion\.censored = "drop"'):
+            api.run("last_visit", "forecast.toml", **options)
+        text = Path("forecast.toml").read_text()
+        Path("forecast.toml").write_text(text + 'conversion.censored = "drop"\n')
+    api.run("last_visit", f"{protocol}.toml", **options)
     predictions = pd.read_csv(f"runs/{run}/predictions.csv")
     assert "last_visit" in set(predictions.method)
     assert_recorded(predictions.query("method != 'last_visit'"), run, "predictions")

@@ -218,5 +218,5 @@ def test_the_real_paquid(shared_data):
     path = shared_data / "paquid" / "paquid.rda"
     assert digest(path) == digest(path.with_suffix(".csv"))
     cohort = read_dataset(path).cohort
-    for protocol, sizes in (("paquid5fold", [372, 128]), ("paquid-conversion", [127, 59])):
-        assert np.bincount(make_task(cohort, load_protocol(protocol)).data.labels).tolist() == sizes
+    for protocol, sizes in (("paquid5fold", [372, 128]), ("paquid-conversion", [147, 59])):
+        assert make_task(cohort, load_protocol(protocol)).data.class_counts.tolist() == sizes

@@ -15,7 +15,7 @@ from protocols.task import make_task
 
 
 def task(cohort, protocol):
-    return make_task(cohort, load_protocol(protocol)).data
+    return make_task(cohort, load_protocol(protocol)).data.uncensored()
 
 
 def aucs(data):
