@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -77,7 +77,10 @@ class Method(ABC):
         ablation_of: The name of the full model that it ablates. Subclasses do not inherit it.
         needs: Any of `NEEDS`, where "imaging" is either stream. A cohort without them skips it.
         uses_torch: Whether it imports torch, and so must not share a process with a booster.
+        weighted: Whether `fit` uses the patients' censoring `weights`. The report names a
+            classifier that does not, since its risks are those of the complete cases.
         survival: Whether it learns from `follow_up`, and so is also given the censored patients.
+            True skips it where there is no follow-up; "optional" runs it there too.
         defaults: The settings of the `paper` preset, as JSON scalars.
         quick: The settings that the `quick` preset changes.
         limits: The valid values of settings, each an `Allowed` or a tuple of choices.
@@ -86,8 +89,11 @@ class Method(ABC):
     Example:
         >>> from methods.planted import planted, split
         >>> class Shares(Method):
+        ...     weighted = True
+        ...
         ...     def fit(self, train, validation):
-        ...         self.shares = np.bincount(train.labels) / len(train)
+        ...         totals = np.bincount(train.labels, train.weights)
+        ...         self.shares = totals / totals.sum()
         ...
         ...     def predict_proba(self, patients):
         ...         return np.tile(self.shares, (len(patients), 1))
@@ -110,7 +116,8 @@ class Method(ABC):
     ablation_of: ClassVar[str | None] = None
     needs: ClassVar[tuple[str, ...]] = ()
     uses_torch: ClassVar[bool] = False
-    survival: ClassVar[bool] = False
+    weighted: ClassVar[bool] = False
+    survival: ClassVar[bool | Literal["optional"]] = False
     defaults: ClassVar[Settings] = {}
     quick: ClassVar[Settings] = {}
     limits: ClassVar[Limits] = {}
@@ -147,6 +154,8 @@ class Method(ABC):
         for name, value in [*cls.defaults.items(), *cls.quick.items()]:
             if not isinstance(value, str | int | float | None):
                 faults.append(f"{name} is not a JSON scalar")
+        if cls.survival not in (True, False, "optional"):
+            faults.append('`survival` must be True, False or "optional"')
         if not isinstance(cls.ablation_of, str | None):
             faults.append("`ablation_of` must be the full model's name, as text")
         for kind in sorted({*cls.sources(cls.defaults)} - EVERYTHING - {"scan_times", "blanks"}):

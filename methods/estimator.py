@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -12,12 +12,22 @@ from methods.limits import Allowed
 from methods.storage.arrays import reading
 from methods.storage.estimators import load_estimator, parts_of, save_estimator
 from methods.vectors import GridVector, HistoryVector, Vector
+from methods.weighting import fit_weighted
+from protocols.censoring import FollowUp
 from protocols.patients import Labelled, Patients
 
 __all__ = ["EstimatorMethod", "GridVector", "HistoryVector", "Logistic", "VectorMethod"]
 
 NO_PROBABILITIES = "gives no probabilities; wrap it in sklearn.calibration.CalibratedClassifierCV."
-Table = tuple[np.ndarray, np.ndarray]  # rows and their labels
+
+
+class Table(NamedTuple):
+    """One row a patient, with the outcomes of `Labelled`."""
+
+    rows: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray | None = None
+    follow_up: FollowUp | None = None
 
 
 class VectorMethod(Method):
@@ -29,6 +39,7 @@ class VectorMethod(Method):
         model_file: The name of the file that `save_model` and `load_model` are given.
     """
 
+    weighted = True
     vector: ClassVar[type[Vector]] = HistoryVector
     impute: ClassVar[bool] = True
     model_file: ClassVar[str]
@@ -52,13 +63,14 @@ class VectorMethod(Method):
     def rows(self, patients: Patients) -> np.ndarray:
         return self.encode(patients, self.context.cache, self.impute)
 
+    def table(self, part: Labelled) -> Table:
+        """The weights get a mean of 1, so that a penalty is as strong as without them."""
+        weights = None if part.weights is None else part.weights / part.weights.mean()
+        return Table(self.rows(part.patients), part.labels, weights, part.follow_up)
+
     def fit(self, train: Labelled, validation: Labelled) -> None:
         self.encode = self.vector.fit(train.patients, self.context.cache)
-        self.fit_rows(
-            (self.rows(train.patients), train.labels),
-            (self.rows(validation.patients), validation.labels),
-            len(train.classes),
-        )
+        self.fit_rows(self.table(train), self.table(validation), len(train.classes))
 
     def predict_proba(self, patients: Patients) -> np.ndarray:
         return np.asarray(self.predict_rows(self.rows(patients)), float)
@@ -77,7 +89,7 @@ class EstimatorMethod(VectorMethod):
     """A scikit-learn classifier or pipeline as a method. A subclass defines `estimator`.
 
     The estimator gets one standardised row a patient. Each `random_state` that is None gets the
-    fit's seed.
+    fit's seed. Censoring weights arrive as `sample_weight`, or else by resampling.
 
     Args:
         settings: A value for each key of `defaults`.
@@ -121,8 +133,9 @@ class EstimatorMethod(VectorMethod):
             for name, value in self.model.get_params().items()
             if name.endswith("random_state") and value is None
         }
-        rows, labels = train
-        self.model.set_params(**seeds).fit(rows.astype(float), labels)
+        self.model.set_params(**seeds)
+        rows = train.rows.astype(float)
+        fit_weighted(self.model, rows, train.labels, train.weights, self.context.seed)
 
     def predict_rows(self, rows: np.ndarray) -> np.ndarray:
         return self.model.predict_proba(rows.astype(float))

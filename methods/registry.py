@@ -15,15 +15,24 @@ from types import ModuleType
 from typing import Any, Self
 
 from methods.contract import Method
-from methods.families import at_attn, cascade, controls, fusion, history, tabular
+from methods.families import at_attn, cascade, controls, fusion, history, survival, tabular
 from protocols.code import PACKAGES, CodeReader, Reach
 from protocols.errors import InputError
 from protocols.live_code import is_importable
 
-GROUPS = ("tabular", "fusion", "attention", "ablations", "cascade", "controls", "history")
+GROUPS = (
+    "tabular",
+    "fusion",
+    "attention",
+    "ablations",
+    "cascade",
+    "controls",
+    "history",
+    "survival",
+)
 ENTRY_POINT_GROUP = "dementia_bench.methods"
 Locator = str | bytes  # a name, `module:Class`, `/path/file.py:Class`, or a pickled class
-_FAMILIES = (tabular, fusion, at_attn, cascade, controls, history)
+_FAMILIES = (tabular, fusion, at_attn, cascade, controls, history, survival)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ def methods(
     """List the methods, with what each needs."""
     if names is None:
         found = [entry.method for entry in registry.registered().values()]
-        rows = [(m.name, m.group, ", ".join(m.needs) or "-", m.describe()) for m in found]
+        rows = [(m.name, m.group, _needs(m), m.describe()) for m in found]
         _print_table(("method", "group", "needs", "what it is"), rows)
         return
     for entry in registry.select(names.split(",")):
@@ -61,6 +61,10 @@ def _settings(method: type[Method]) -> Iterable[tuple[str, ...]]:
         else:
             tuned = ", ".join(map(str, space))
         yield name, str(value), str(method.preset("quick")[name]), tuned
+
+
+def _needs(method: type[Method]) -> str:
+    return ", ".join([*method.needs, *["follow-up"] * (method.survival is True)]) or "-"
 
 
 def _print_table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> None:

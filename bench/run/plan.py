@@ -48,7 +48,7 @@ def make_plan(
         if faults := method.declaration_faults():
             raise InputError(f"{method.name}: {'; '.join(faults)}.")
         reason = method.lacks(patients)
-        if method.survival and not task.data.follow_up:
+        if method.survival is True and not task.data.follow_up:
             reason = "needs a forecast that keeps censored patients"
         if reason and withheld:
             raise InputError(
@@ -59,6 +59,8 @@ def make_plan(
             continue
         settings = method.preset(study.chosen_preset) | spec.overrides
         facts, reach = _prepare(spec, settings, patients), spec.entry.reach(reader)
+        if task.data.weights is not None and not (method.weighted or method.survival):
+            facts = facts | {"censoring_weights": "ignored"}
         inputs = method.reads(patients, settings)
         _check_all_read(spec, groups, inputs)
         row = RowRecord(

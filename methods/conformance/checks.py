@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from methods.conformance.follow_up import with_follow_up
 from methods.conformance.subject import Fault, Subject, require, require_same
 from methods.conformance.undeclared import undeclared_changes
 from methods.planted import Shape, planted, split
@@ -19,7 +20,8 @@ from protocols.streams import Measures, Stream, Volumes
 
 FEW = 40  # patients, where a check asks nothing of accuracy
 LEARNT_AUC = 0.8
-CHANCE_MARGIN = 0.08  # four standard errors or more, for 900 patients in three classes
+RISK_MARGIN = 0.2
+CHANCE_MARGIN = 0.08  # four standard errors or more, for 900 patients
 
 
 def declaration(subject: Subject) -> str:
@@ -45,8 +47,8 @@ def planted_signal(subject: Subject) -> str:
 
 
 def no_signal(subject: Subject) -> str:
-    model = subject.fit(planted((), patients=120, classes=3, seed=1))
-    test = planted((), patients=900, classes=3, seed=2)
+    model = subject.fit(planted((), patients=120, classes=subject.classes, seed=1))
+    test = planted((), patients=900, classes=subject.classes, seed=2)
     auc = score(test.labels, subject.predict(test.patients, model))["roc_auc"]
     found = f"AUC {auc:.2f} with labels unrelated to any input"
     require(abs(auc - 0.5) <= CHANCE_MARGIN, f"{found}; it reads ids or row order")
@@ -109,7 +111,8 @@ def declared_inputs(subject: Subject) -> str:
 
 
 def inputs_untouched(subject: Subject) -> str:
-    train, validation, test = parts = split(planted(subject.places, patients=FEW))
+    data = planted(subject.places, patients=FEW)
+    train, validation, test = parts = [*subject.parts(data), split(data)[2]]
     before, model = fingerprint(parts), subject.new()
     model.fit(train, validation)
     model.predict_proba(test.patients)
@@ -148,8 +151,26 @@ def learning_curve(subject: Subject) -> str:
     raise Fault("`fit` swallowed the exception with which `context.report` prunes a trial")
 
 
+def censoring(subject: Subject) -> str:
+    if not (subject.method.weighted or subject.method.survival):
+        return "does not declare `weighted`, so the report says that it ignores censoring weights"
+    data = with_follow_up(planted((), patients=3 * FEW), censored=0.8)
+    model, patients = subject.fit(data), split(data)[2].patients
+    proba = subject.predict(patients, model)
+    require_same(proba, subject.predict(patients, subject.reloaded(model)), "reloading", 1e-6)
+    found = f"mean risk {(risk := proba[:, 1].mean()):.2f}"
+    if subject.method.survival:
+        found += " where 0.50 of all patients convert, and 0.83 of the complete cases"
+        require(abs(risk - 0.5) < RISK_MARGIN, found)
+    else:
+        unweighted = subject.predict(patients, subject.fit(replace(data, weights=None)))[:, 1]
+        found += f" with weights that favour the stable, and {unweighted.mean():.2f} without"
+        require(risk < unweighted.mean(), f"{found}; `weighted` is declared")
+    return found
+
+
 def hard_shape(shape: Shape, subject: Subject) -> str:
-    unusual = planted(subject.places, patients=FEW, classes=3, shape=shape, seed=3)
+    unusual = planted(subject.places, patients=FEW, classes=subject.classes, shape=shape, seed=3)
     _require_probabilities(subject.predict(unusual.patients), unusual)
     cohort = planted(subject.places, patients=FEW, shape=shape, seed=3)
     return "predicts for such patients; " + _fit_if_able(subject, cohort)
@@ -226,6 +247,7 @@ CHECKS: dict[str, Callable[[Subject], str]] = {
     "save and load": save_and_load,
     "no pickles": no_pickles,
     "learning curve": learning_curve,
+    "censoring": censoring,
     "one visit": partial(hard_shape, "one-visit"),
     "no scan": partial(hard_shape, "no-scan"),
     "20-year gaps": partial(hard_shape, "long-gaps"),

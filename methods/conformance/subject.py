@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from methods.conformance.follow_up import with_follow_up
 from methods.contract import STREAMS, Context, Method
 from methods.planted import PLACES, planted, split
 from protocols.patients import Labelled, Patients
@@ -39,7 +40,8 @@ class Subject:
         needed = {*method.needs, *(STREAMS if "imaging" in method.needs else ())}
         wanted = needed or method.sources(method.preset("quick"))
         self.places = [place for place in PLACES if place in wanted]
-        self.data = planted(self.places, patients=240, classes=3)
+        self.classes = 2 if method.survival is True else 3
+        self.data = planted(self.places, patients=240, classes=self.classes)
         self.test = split(self.data)[2]
         self.curve: list[Mapping[str, float]] = []
 
@@ -49,9 +51,15 @@ class Subject:
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.folder))
 
+    def parts(self, data: Labelled) -> list[Labelled]:
+        """The training and validation patients, as a run would give them to the method."""
+        if self.method.survival is True and not data.follow_up:
+            data = with_follow_up(data, censored=0.25)
+        return [part if self.method.survival else part.uncensored() for part in split(data)[:2]]
+
     def fit(self, data: Labelled, **context: Any) -> Method:
         """Fit on the training and validation parts of `data`, with nothing cached beforehand."""
-        train, validation, _ = split(data)
+        train, validation = self.parts(data)
         model = self.new(cache=self.new_folder(), **context)
         model.prepare(train.patients)
         model.fit(train, validation)

@@ -1,11 +1,12 @@
 """XGBoost and LightGBM on one thread, stopped early on the validation patients' log loss."""
 
+from abc import abstractmethod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from methods.contract import Context, Range
+from methods.contract import Context, Range, Settings
 from methods.estimator import Table, VectorMethod
 from methods.limits import Allowed
 
@@ -22,6 +23,23 @@ class Booster(VectorMethod):
         "learning_rate": Allowed(1e-6, 1),
         "max_bin": Allowed(2, 1024),
     }
+
+    def parameters(self) -> Settings:
+        """The settings of the booster itself."""
+        return self.settings.copy()
+
+    def passing(self, rows: np.ndarray, steps: int) -> np.ndarray:
+        """The chance of passing each step, (patients, steps), after a fit to a `Steps.table`."""
+        tables = (np.insert(rows, 0, step, axis=1) for step in range(steps))
+        return np.column_stack([self.boost(table) for table in tables])
+
+    def predict_rows(self, rows: np.ndarray) -> np.ndarray:
+        p = self.boost(rows)
+        return np.column_stack([1 - p, p]) if p.ndim == 1 else p / p.sum(axis=1, keepdims=True)
+
+    @abstractmethod
+    def boost(self, rows: np.ndarray) -> np.ndarray:
+        """The booster's probabilities. For two classes, it gives the second one's alone."""
 
 
 class XGBoost(Booster):
@@ -53,7 +71,7 @@ class XGBoost(Booster):
     def fit_rows(self, train: Table, validation: Table, classes: int) -> None:
         import xgboost
 
-        context, parameters = self.context, self.settings.copy()
+        context, parameters = self.context, self.parameters()
         rounds, patience = parameters.pop("max_rounds"), parameters.pop("patience")
         parameters |= {"seed": context.seed, "nthread": 1, "objective": "binary:logistic"}
         if classes > 2:
@@ -65,19 +83,22 @@ class XGBoost(Booster):
                 _report(context, epoch + 1, losses[-1])
                 return False
 
+        def matrix(table: Table) -> xgboost.DMatrix:
+            return xgboost.DMatrix(table.rows, table.labels, weight=table.weights, nthread=1)
+
         booster = xgboost.train(
             parameters,
-            xgboost.DMatrix(*train, nthread=1),
+            matrix(train),
             rounds,
-            evals=[(xgboost.DMatrix(*validation, nthread=1), "validation")],
+            evals=[(matrix(validation), "validation")],
             early_stopping_rounds=patience,
             verbose_eval=False,
             callbacks=[Report()],
         )
         self.booster = booster[: booster.best_iteration + 1]
 
-    def predict_rows(self, rows: np.ndarray) -> np.ndarray:
-        return _all_classes(self.booster.inplace_predict(rows))
+    def boost(self, rows: np.ndarray) -> np.ndarray:
+        return self.booster.inplace_predict(rows).astype(float)
 
     def save_model(self, path: Path) -> None:
         path.write_bytes(self.booster.save_raw("ubj"))
@@ -117,7 +138,7 @@ class LightGBM(Booster):
     def fit_rows(self, train: Table, validation: Table, classes: int) -> None:
         import lightgbm
 
-        parameters = self.settings.copy()
+        parameters = self.parameters()
         rounds, patience = parameters.pop("max_rounds"), parameters.pop("patience")
         parameters |= {
             "seed": self.context.seed,
@@ -134,16 +155,19 @@ class LightGBM(Booster):
         def report(state: Any) -> None:
             _report(self.context, state.iteration + 1, state.evaluation_result_list[0][2])
 
+        def dataset(table: Table) -> lightgbm.Dataset:
+            return lightgbm.Dataset(table.rows, table.labels, weight=table.weights)
+
         self.booster = lightgbm.train(
             parameters,
-            lightgbm.Dataset(*train),
+            dataset(train),
             rounds,
-            valid_sets=[lightgbm.Dataset(*validation)],
+            valid_sets=[dataset(validation)],
             callbacks=[report, lightgbm.early_stopping(patience, verbose=False)],
         )
 
-    def predict_rows(self, rows: np.ndarray) -> np.ndarray:
-        return _all_classes(np.asarray(self.booster.predict(rows, num_threads=1)))
+    def boost(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(self.booster.predict(rows, num_threads=1), float)
 
     def save_model(self, path: Path) -> None:
         path.write_text(self.booster.model_to_string())
@@ -157,9 +181,3 @@ class LightGBM(Booster):
 def _report(context: Context, rounds: int, loss: float) -> None:
     if rounds == 1 or rounds % REPORT_EVERY == 0:
         context.report(rounds, {"validation_loss": float(loss)})
-
-
-def _all_classes(probabilities: np.ndarray) -> np.ndarray:
-    """For two classes the boosters give the second one's probability alone."""
-    p = probabilities.astype(float)
-    return np.column_stack([1 - p, p]) if p.ndim == 1 else p / p.sum(axis=1, keepdims=True)

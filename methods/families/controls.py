@@ -20,13 +20,15 @@ class Prior(Method):
 
     name = "prior"
     group = "controls"
+    weighted = True
 
     @classmethod
     def sources(cls, settings: Settings) -> Collection[str]:
         return ()
 
     def fit(self, train: Labelled, validation: Labelled) -> None:
-        self.shares = np.bincount(train.labels, minlength=len(train.classes)) / len(train)
+        totals = np.bincount(train.labels, train.weights, len(train.classes))
+        self.shares = totals / totals.sum()
 
     def predict_proba(self, patients: Patients) -> np.ndarray:
         return np.tile(self.shares, (len(patients), 1))
@@ -94,16 +96,29 @@ class BestSingleInput(Logistic):
         self.encode = HistoryVector.fit(train.patients, self.context.cache)
         rows = np.vstack([self.rows(train.patients), self.rows(validation.patients)]).astype(float)
         labels = np.concatenate([train.labels, validation.labels])
+        weights = None
+        if train.weights is not None and validation.weights is not None:
+            weights = np.concatenate([train.weights, validation.weights])
+            weights /= weights.mean()
 
         def loss(columns: list[int]) -> float:
             proba = cross_val_predict(
-                self.estimator(), rows[:, columns], labels, cv=3, method="predict_proba"
+                self.estimator(),
+                rows[:, columns],
+                labels,
+                cv=3,
+                method="predict_proba",
+                params={"sample_weight": weights},
             )
-            return -np.log(proba[np.arange(len(labels)), labels] + 1e-15).mean()
+            return -np.average(
+                np.log(proba[np.arange(len(labels)), labels] + 1e-15), weights=weights
+            )
 
         candidates = self.encode.latest_values(train.patients)
         self.input, self.columns = min(candidates, key=lambda candidate: loss(candidate[1]))
-        self.model = self.estimator().fit(rows[: len(train), self.columns], train.labels)
+        table = self.table(train)
+        chosen = table.rows[:, self.columns].astype(float)
+        self.model = self.estimator().fit(chosen, table.labels, table.weights)
 
     def predict_rows(self, rows: np.ndarray) -> np.ndarray:
         return super().predict_rows(rows[:, self.columns])

@@ -57,6 +57,7 @@ class NeuralMethod(NetworkHooks):
     """
 
     uses_torch = True
+    weighted = True
     defaults = TRAINING
     quick = QUICK_TRAINING
     space = {

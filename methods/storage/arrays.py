@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Self, get_type_hints
+from typing import ClassVar, Self, get_type_hints
 
 import numpy as np
+from safetensors.numpy import load_file, save_file
 
 from protocols.errors import InputError
 
@@ -37,6 +38,20 @@ class Fitted:
 
         kinds = get_type_hints(cls)
         return cls(**{f.name: restore(f.name, kinds[f.name]) for f in fields(cls)})
+
+
+class Stored(Fitted):
+    """Fitted state with a file of its own in a model's folder."""
+
+    file: ClassVar[str]
+
+    def save(self, folder: Path) -> None:
+        save_file(self.state(), folder / self.file)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        with reading(folder / cls.file):
+            return cls.from_state(load_file(folder / cls.file))
 
 
 def nest(groups: dict[str, Arrays]) -> Arrays:

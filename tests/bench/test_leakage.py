@@ -10,6 +10,7 @@ from bench.run.fitting import Recipe, declared
 from bench.run.worker import Unit, execute
 from bench.store.records import UnitRecord
 from methods import registry
+from methods.conformance.follow_up import with_follow_up
 from methods.planted import planted
 from protocols.code import code_fingerprint
 from protocols.folds import make_folds
@@ -17,7 +18,7 @@ from protocols.streams import Volumes
 
 
 def tampered(data, victims, folder):
-    """The victims get other labels, scales, static columns, visit times and scans."""
+    """The victims get other outcomes, scales, static columns, visit times and scans."""
     patients, rng = data.patients, np.random.default_rng(1)
     visits = patients.visits_of(victims)
 
@@ -45,7 +46,12 @@ def tampered(data, victims, folder):
         static=replace(patients.static, values=static),
         streams={name: stream(name, old) for name, old in patients.streams.items()},
     )
-    return replace(data, patients=changed, labels=labels)
+    if not (old := data.follow_up):
+        return replace(data, patients=changed, labels=labels)
+    time, event = old.time.copy(), old.event.copy()
+    time[victims], event[victims] = rng.uniform(13, 70, len(victims)), ~event[victims]
+    new = replace(old, time=time, event=event)
+    return replace(data, patients=changed, labels=new.labels, follow_up=new, weights=new.weights())
 
 
 def unit_for(name, fold, folder, trials):
@@ -86,6 +92,19 @@ def pools():
 )
 def test_changing_test_patients_changes_nothing_fitted(pools, tmp_path, name, volumes, trials):
     data = planted(("scales", "mri"), patients=60, volumes=tmp_path if volumes else None)
+    check_only_training_patients_count(pools, tmp_path, data, name, trials)
+
+
+@pytest.mark.parametrize(
+    ("name", "trials"),
+    [("lr", 2), ("cox", 2), ("hazard_lgbm", 0), ("history_ensemble", 0), ("hazard_mlp", 0)],
+)
+def test_a_test_patients_time_and_event_change_nothing_fitted(pools, tmp_path, name, trials):
+    data = with_follow_up(planted(patients=100), censored=0.4)
+    check_only_training_patients_count(pools, tmp_path, data, name, trials)
+
+
+def check_only_training_patients_count(pools, tmp_path, data, name, trials):
     fold = make_folds(data, seed=0)[0]
 
     def fitted(label, victims):
@@ -96,7 +115,7 @@ def test_changing_test_patients_changes_nothing_fitted(pools, tmp_path, name, vo
         assert pools[unit.recipe.uses_torch].submit(work, job).result() is None
         result = UnitRecord.model_validate_json((unit.folder / "result.json").read_text())
         tried = [(trial.params, trial.value) for trial in result.trials]
-        # The validation probabilities are all that the threshold is picked from.
+        # The validation probabilities and weights are all that the threshold is picked from.
         return (result.settings, tried, result.validation, result.curve), result.test.proba
 
     plain, plain_test = fitted("plain", fold.test[:0])

@@ -137,6 +137,20 @@ class Unstoppable(Sound):
         super().fit(train, validation)
 
 
+class IgnoresWeights(Sound):
+    weighted = True
+
+
+class DropsTheCensored(Sound):
+    survival = True
+
+    def fit(self, train, validation):
+        self.means = train.class_counts / train.class_counts.sum()
+
+    def predict_proba(self, patients):
+        return np.tile(self.means, (len(patients), 1))
+
+
 def first_measure(patients):
     if patients.mri is None or isinstance(patients.mri, Volumes):
         return 0
@@ -179,6 +193,8 @@ FAULTS = [
     ("no pickles", Pickles),
     ("no pickles", SavesWithTorch),
     ("learning curve", Unstoppable),
+    ("censoring", IgnoresWeights),
+    ("censoring", DropsTheCensored),
     ("one visit", adding(lambda p: 0 / (p.counts - 1))),
     ("no scan", adding(lambda p: 0 / scans(p))),
     ("20-year gaps", adding(lambda p: 0 * np.exp(p.months[p.last] / 6, dtype=np.float32))),

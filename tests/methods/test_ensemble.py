@@ -6,11 +6,13 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from methods.contract import Context
+from methods.estimator import Table
 from methods.families.history import ordinal
 from methods.families.history.beliefs import MAX_COLUMNS, beliefs
 from methods.families.history.ensemble import EXPECTED_WEIGHTS, HistoryEnsemble, mixture_weights
-from methods.families.history.ordinal import OrdinalModel, WeightPrior, class_probabilities
+from methods.families.history.ordinal import OrdinalModel, WeightPrior
 from methods.planted import planted, split
+from methods.steps import Steps, class_probabilities
 from methods.vectors import HistoryVector
 from protocols.metrics import score
 from protocols.streams import Measures
@@ -19,6 +21,10 @@ from tests.methods.apart import apart
 
 def flat(columns):
     return WeightPrior(np.ones(columns), [], firmness=5)
+
+
+def ordinal_fit(rows, labels, classes, prior):
+    return OrdinalModel.fit(rows, Steps.of_classes(labels, classes), prior)
 
 
 def test_steps_multiply_into_class_probabilities():
@@ -32,8 +38,10 @@ def test_with_fixed_variances_two_classes_are_ridge_logistic_regression(monkeypa
     rows = rng.normal(size=(80, 5))
     labels = (rng.random(80) < expit(1 + rows[:, 0])).astype(int)
     ridge = LogisticRegression(C=ordinal.LOGIT_VARIANCE / 5, tol=1e-10).fit(rows, labels)
-    model = OrdinalModel.fit(rows, labels, 2, flat(5))
-    np.testing.assert_allclose(model(rows), ridge.predict_proba(rows), atol=1e-6)
+    model = ordinal_fit(rows, labels, 2, flat(5))
+    np.testing.assert_allclose(
+        class_probabilities(model(rows)), ridge.predict_proba(rows), atol=1e-6
+    )
 
 
 def test_the_weights_of_a_known_model_are_recovered_with_their_deviations():
@@ -41,7 +49,7 @@ def test_the_weights_of_a_known_model_are_recovered_with_their_deviations():
     weights, intercepts = np.array([[1.5, 0, -1], [1.5, 0, 0], [1.5, 0, 1]]), np.array([2, 1, -1])
     rows = rng.normal(size=(20_000, 3))
     passes = rng.random((len(rows), 3)) < expit(rows @ weights.T + intercepts)
-    model = OrdinalModel.fit(rows, passes.cumprod(axis=1).sum(axis=1), 4, flat(3))
+    model = ordinal_fit(rows, passes.cumprod(axis=1).sum(axis=1), 4, flat(3))
     np.testing.assert_allclose(model.weights, weights, atol=0.1)
     np.testing.assert_allclose(model.intercepts, intercepts, atol=0.1)
 
@@ -52,7 +60,7 @@ def test_a_group_of_noise_is_shrunk_away():
     labels = (rng.random(300) < expit(rows[:, ~noise].sum(axis=1))).astype(int)
     grouped = WeightPrior(np.ones(65), [noise.astype(int)], firmness=1)
     stray = [
-        np.linalg.norm(OrdinalModel.fit(rows, labels, 2, prior).weights[:, noise])
+        np.linalg.norm(ordinal_fit(rows, labels, 2, prior).weights[:, noise])
         for prior in (grouped, flat(65))
     ]
     assert stray[0] < stray[1] / 2
@@ -61,7 +69,8 @@ def test_a_group_of_noise_is_shrunk_away():
 def test_separable_classes_give_finite_and_right_answers():
     labels = np.arange(30) % 3
     rows = 5.0 * (labels[:, None] - 1) * np.ones(4)
-    assert (OrdinalModel.fit(rows, labels, 3, flat(4))(rows)[np.arange(30), labels] > 0.9).all()
+    proba = class_probabilities(ordinal_fit(rows, labels, 3, flat(4))(rows))
+    assert (proba[np.arange(30), labels] > 0.9).all()
 
 
 def test_weights_move_with_the_number_of_validation_patients():
@@ -91,7 +100,7 @@ def test_of_hundreds_of_measures_the_telling_one_is_kept():
     values[:, 123] = mri.values[:, 0]
     patients = data.patients.with_streams(mri=Measures(("",) * 300, values, mri.available))
     vector = HistoryVector.fit(patients)
-    kept, _ = beliefs(vector, vector(patients), data.labels, firmness=5)
+    kept, _ = beliefs(vector, Table(vector(patients), data.labels), firmness=5)
     assert len(kept) == MAX_COLUMNS
     assert vector.columns().index(("mri", 123, "last")) in kept
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from methods.conformance.follow_up import with_follow_up
 from methods.contract import Context
 from methods.estimator import GridVector, HistoryVector
 from methods.neural.method import NeuralMethod
@@ -65,7 +66,8 @@ def outcomes(kind, torch):
         if method.uses_torch == torch and not method.lacks(data.patients):
             small = {"max_epochs": 1, "n_estimators": 3, "max_rounds": 3}
             settings = {k: small.get(k, v) for k, v in method.preset("quick").items()}
-            (model := method(settings, Context())).fit(*split(data)[:2])
+            given = with_follow_up(data, censored=0.25) if method.survival is True else data
+            (model := method(settings, Context())).fit(*split(given)[:2])
             found[name] = np.allclose(model.predict_proba(data.patients).sum(axis=1), 1)
     return found
 

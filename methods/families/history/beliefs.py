@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from methods.estimator import Table
 from methods.families.history.ordinal import WeightPrior
 from methods.vectors import HistoryVector
 from methods.vectors.history import Column
@@ -28,9 +29,7 @@ PROGRESSION = 1.0
 MAX_COLUMNS = 400
 
 
-def beliefs(
-    vector: HistoryVector, rows: np.ndarray, labels: np.ndarray, firmness: float
-) -> tuple[np.ndarray, WeightPrior]:
+def beliefs(vector: HistoryVector, train: Table, firmness: float) -> tuple[np.ndarray, WeightPrior]:
     """The columns to use and their prior.
 
     The regression's cost grows with the cube of its columns, so it keeps at most `MAX_COLUMNS`,
@@ -38,7 +37,9 @@ def beliefs(
     """
     columns = vector.columns()
     shares = np.array([STATISTICS[c.statistic] * _series_share(vector, c) for c in columns])
-    relevance = shares * ((labels - labels.mean()) @ rows) ** 2
+    weights = np.ones(len(train.labels)) if train.weights is None else train.weights
+    centred = train.labels - np.average(train.labels, weights=weights)
+    relevance = shares * ((weights * centred) @ train.rows) ** 2
     kept = np.sort(np.argsort(-relevance, kind="stable")[:MAX_COLUMNS])
     source, series, statistic = np.array(columns)[kept].T
     groupings = [source, statistic, source + series, source + statistic]

@@ -1,6 +1,6 @@
-"""Our own method: an ensemble of linear, kernel and tree models for ordered classes."""
+"""Our own method: an ensemble of linear, kernel and tree models for classes or follow-up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -11,8 +11,9 @@ from methods.contract import Context, Range
 from methods.estimator import Table, VectorMethod
 from methods.families.boosting import LightGBM
 from methods.families.history.beliefs import beliefs
-from methods.families.history.ordinal import OrdinalModel, WeightPrior, class_probabilities, steps
+from methods.families.history.ordinal import OrdinalModel, WeightPrior
 from methods.limits import Allowed
+from methods.steps import CUTS, Intervals, Steps, class_probabilities
 from methods.storage.arrays import Fitted, reading
 from methods.vectors import HistoryVector
 
@@ -36,15 +37,15 @@ class Smooth(Fitted):
 
     @classmethod
     def fit(
-        cls, train: Table, classes: int, columns: np.ndarray, prior: WeightPrior, seed: int
+        cls, rows: np.ndarray, steps: Steps, columns: np.ndarray, prior: WeightPrior, seed: int
     ) -> Self:
-        rows, labels = _clipped(train[0], columns), train[1]
-        linear = OrdinalModel.fit(rows, labels, classes, prior)
+        rows = _clipped(rows, columns)
+        linear = OrdinalModel.fit(rows, steps, prior)
         relevance = np.linalg.norm(linear.weights, axis=0) + 1e-12
         frequencies = np.random.default_rng(seed).normal(size=(len(columns), FREQUENCIES))
         frequencies *= np.sqrt(relevance / relevance.sum())[:, None]
         wider = prior.with_group(2 * FREQUENCIES, FOURIER_SHARE)
-        curved = OrdinalModel.fit(_with_fourier(rows, frequencies), labels, classes, wider)
+        curved = OrdinalModel.fit(_with_fourier(rows, frequencies), steps, wider)
         return cls(columns, frequencies, linear, curved)
 
     def __call__(self, rows: np.ndarray) -> list[np.ndarray]:
@@ -57,6 +58,7 @@ class HistoryEnsemble(VectorMethod):
 
     name = "history_ensemble"
     group = "history"
+    survival = "optional"
     model_file = "smooth.safetensors"
     defaults = {"firmness": 5.0, "weight_firmness": 20.0, "num_leaves": 8, "feature_fraction": 0.3}
     space = {
@@ -68,35 +70,46 @@ class HistoryEnsemble(VectorMethod):
     encode: HistoryVector
 
     def fit_rows(self, train: Table, validation: Table, classes: int) -> None:
-        columns, prior = beliefs(self.encode, *train, self.settings["firmness"])
-        self.smooth = Smooth.fit(train, classes, columns, prior, self.context.seed)
+        self.intervals = None
+        if train.follow_up and train.weights is not None:
+            self.intervals = Intervals.fit(train.follow_up, CUTS)
+        steps, held_out = self._steps(train, classes), self._steps(validation, classes)
+        columns, prior = beliefs(self.encode, train, self.settings["firmness"])
+        prior = replace(prior, deviation=0) if self.intervals else prior
+        self.smooth = Smooth.fit(train.rows, steps, columns, prior, self.context.seed)
         self.trees = self._new_trees()
-        self.trees.fit_rows(_by_step(train, classes), _by_step(validation, classes), classes=2)
-        rows, labels = validation
-        likelihoods = self.members(rows)[:, np.arange(len(rows)), labels]
+        self.trees.fit_rows(steps.table(train.rows), held_out.table(validation.rows), classes=2)
+        likelihoods = held_out.likelihoods(self._passing(validation.rows))
         self.weights = mixture_weights(likelihoods, self.settings["weight_firmness"])
 
-    def members(self, rows: np.ndarray) -> np.ndarray:
-        """(members, patients, classes)"""
-        passing = [
-            self.trees.predict_rows(np.insert(rows, 0, step, axis=1))[:, 1]
-            for step in range(len(self.smooth.linear.intercepts))
-        ]
-        return np.stack([*self.smooth(rows), class_probabilities(np.column_stack(passing))])
-
     def predict_rows(self, rows: np.ndarray) -> np.ndarray:
-        return np.tensordot(self.weights, self.members(rows), axes=1)
+        convert = self.intervals.probabilities if self.intervals else class_probabilities
+        return np.tensordot(self.weights, [convert(p) for p in self._passing(rows)], axes=1)
 
     def save_model(self, path: Path) -> None:
         save_file(self.smooth.state() | {"weights": self.weights}, path)
         self.trees.save_model(path.with_name(LightGBM.model_file))
+        if self.intervals:
+            self.intervals.save(path.parent)
 
     def load_model(self, path: Path) -> None:
         arrays = load_file(path)
         self.smooth, self.weights = Smooth.from_state(arrays), arrays["weights"]
+        timed = path.with_name(Intervals.file).exists()
+        self.intervals = Intervals.load(path.parent) if timed else None
         self.trees = self._new_trees()
         with reading(trees := path.with_name(LightGBM.model_file)):
             self.trees.load_model(trees)
+
+    def _steps(self, table: Table, classes: int) -> Steps:
+        if self.intervals and table.follow_up:
+            return self.intervals.steps(table.follow_up)
+        return Steps.of_classes(table.labels, classes)
+
+    def _passing(self, rows: np.ndarray) -> np.ndarray:
+        """(members, patients, steps)"""
+        steps = len(self.smooth.linear.intercepts)
+        return np.stack([*self.smooth(rows), self.trees.passing(rows, steps)])
 
     def _new_trees(self) -> LightGBM:
         # Random split points make smoother trees, which suits noisy measurements.
@@ -125,9 +138,3 @@ def _clipped(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
 def _with_fourier(rows: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
     phases = rows @ frequencies
     return np.hstack([rows, np.cos(phases), np.sin(phases)])
-
-
-def _by_step(table: Table, classes: int) -> Table:
-    """One row for each step that a patient reached, with the step as its first column."""
-    patient, step, passed = steps(table[1], classes)
-    return np.insert(table[0][patient], 0, step, axis=1), passed
