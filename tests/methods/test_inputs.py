@@ -27,6 +27,10 @@ def only(kind, data=DATA):
     return replace(data, patients=replace(patients, scales=scales, static=static, streams=streams))
 
 
+def with_measures(reads):
+    return replace(reads, measures=tuple(f"{s}_{end}" for s in reads.streams for end in "ab"))
+
+
 @pytest.mark.parametrize(
     ("name", "settings", "expected"),
     [
@@ -47,12 +51,12 @@ def only(kind, data=DATA):
 )
 def test_a_method_states_what_it_reads(name, settings, expected):
     method = built_in()[name]
-    assert method.reads(DATA.patients, method.defaults | settings) == expected
+    assert method.reads(DATA.patients, method.defaults | settings) == with_measures(expected)
 
 
 def test_a_users_network_reads_its_streams_unless_a_hook_could_pass_on_more():
     mine = type("Mine", (NeuralMethod,), {"streams": ("pet",)})
-    assert mine.reads(DATA.patients, {}) == Reads(SCALES, STATIC, ("pet",), True)
+    assert mine.reads(DATA.patients, {}) == with_measures(Reads(SCALES, STATIC, ("pet",), True))
     assert mine.reads(only("static").patients, {}) == Reads(static=("age",), schedule=True)
     hooked = type("Hooked", (mine,), {"features": lambda self, patients: None})
     assert hooked.reads(DATA.patients, {}).streams == BOTH
