@@ -1,6 +1,7 @@
 """Time to event, Kaplan-Meier estimates and inverse-probability-of-censoring weights."""
 
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ CENSORED = -1  # the label of a patient whose follow-up ends before the horizon,
 CENSORED_NAME = "censored"
 LARGEST_WEIGHT = 10
 FEWEST_FOLLOWED = 10
+_Z = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,18 @@ class FollowUp:
         times, events, _, at_risk = self._life_table()
         survival = np.append(1, np.cumprod(1 - events / at_risk))
         return 1 - survival[times.searchsorted(months, "right")]
+
+    def risk_interval(self, months: np.ndarray) -> np.ndarray:
+        """The 95% interval of `risk`, as (2, months): Greenwood's, on the log-log scale.
+
+        It is NaN where the risk is 0 or 1.
+        """
+        times, events, _, at_risk = self._life_table()
+        terms = events / at_risk / np.maximum(at_risk - events, 1)
+        error = np.sqrt(np.append(0, terms.cumsum()))[times.searchsorted(months, "right")]
+        risk = self.risk(months)
+        hazard = -np.log1p(-np.where((risk > 0) & (risk < 1), risk, np.nan))
+        return -np.expm1(-hazard * np.exp(np.array([[-_Z], [_Z]]) * error / hazard))
 
     def still_followed(self, months: np.ndarray | float) -> np.ndarray:
         """The reverse Kaplan-Meier probability of not being censored before each of these months.

@@ -10,6 +10,7 @@ from leaderboard.analyses import SMALLEST_GROUP
 from leaderboard.board import Board
 from leaderboard.results import Explanation, Results
 from leaderboard.statistics.paired import critical_value
+from protocols.censoring import CENSORED_NAME
 
 DISTANCES = ("0", "0.5", "1", "2", "3", "4", "5", "6+")  # years, rounded to these
 _EDGES = 12 * np.array([0.25, 0.75, 1.5, 2.5, 3.5, 4.5, 5.5])
@@ -73,10 +74,10 @@ def without_small_groups(summary: pd.DataFrame) -> pd.DataFrame:
 
 def over_time(explanations: list[Explanation], board: Board) -> pd.DataFrame:
     """Mean attention at each grid month, by true class."""
-    folds = []
+    folds, names = [], np.array([*board.run.classes, CENSORED_NAME])
     for one in explanations:
         table = pd.DataFrame(one.arrays["grid_attention"], columns=one.arrays["grid_months"])
-        table["class"] = np.array(board.run.classes)[_labels(board, one.patients)]
+        table["class"] = names[_labels(board, one.patients)]
         table["patients"] = one.patients
         points = table.melt(["class", "patients"], var_name="months", value_name="attention")
         groups = (

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from leaderboard.analyses import attention, classes, convergence, subgroups
+from leaderboard.analyses import attention, classes, convergence, subgroups, survival
 from leaderboard.analyses.importance import importance
 from leaderboard.analyses.maps import brain_maps
 from leaderboard.board import ABLATIONS, Board
@@ -12,12 +12,14 @@ from leaderboard.figures import at_attn, cascade, differences, training
 from leaderboard.figures.classes import confusions, curves
 from leaderboard.figures.sheet import Drawing
 from leaderboard.figures.style import style
+from leaderboard.figures.survival import kaplan_meier
 from leaderboard.results import Results
 from leaderboard.tables.cases import corrected_counts
 from leaderboard.tables.hypotheses import hypotheses_table
 from leaderboard.tables.importance import importance_table
 from leaderboard.tables.main import Table, second_views
 from leaderboard.tables.papers import paper_tables, per_class_table
+from leaderboard.tables.survival import censored_table, risk_table
 from leaderboard.threads import one_thread
 
 
@@ -36,7 +38,7 @@ class Section:
 
 def contents(results: Results, board: Board) -> list[Section]:
     """The sections for which the run has outputs."""
-    builders = [_differences, _importance, _classes, _training, _at_attn, _cascade]
+    builders = [_differences, _importance, _classes, _survival, _training, _at_attn, _cascade]
     with style(), one_thread():
         sections = [build(results, board) for build in builders if board.ranking]
         sections += [Section("Paper tables", tables=paper_tables(board)), _cohort(results)]
@@ -68,6 +70,18 @@ def _classes(results: Results, board: Board) -> Section:
     section = Section("Classes", [], [per_class_table(board, scores)], {"per_class": scores})
     section.draw(curves(board))
     section.draw(confusions(board))
+    return section
+
+
+def _survival(results: Results, board: Board) -> Section:
+    section, run, follow_up = Section("Time to event"), board.run, board.predictions.follow_up
+    if follow_up and len(risks := survival.risk_curves(board, follow_up)):
+        section.draw(kaplan_meier(run, risks))
+        section.tables.append(risk_table(run, risks, survival.deaths(board, follow_up)))
+        section.numbers["kaplan_meier"] = risks
+        if len(traits := survival.censored_and_rest(board, follow_up)):
+            section.tables.append(censored_table(run, traits))
+            section.numbers["censored"] = traits
     return section
 
 

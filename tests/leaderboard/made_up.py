@@ -111,7 +111,9 @@ def explained(results: Results) -> Results:
         x, y, z = np.ogrid[-1:1:24j, -1:1:28j, -1:1:24j]
         spot = np.exp(-((x - 0.4) ** 2 + (y + 0.2) ** 2 + (z + 0.3) ** 2) * 30)
         strength = np.outer(np.arange(len(results.run.classes)) + 1, [1, 2, 3])
-        sizes = np.bincount(one.test.labels, minlength=len(results.run.classes))
+        sizes = np.bincount(
+            one.test.labels[one.test.weights > 0], minlength=len(results.run.classes)
+        )
         arrays = {
             "months": months,
             "mri_patients": np.outer(sizes, [1, 1, 1]),
