@@ -5,7 +5,7 @@ fifth of a rerun that has nothing to do.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -28,6 +28,7 @@ class Noise:
     shared: np.ndarray
     separate: np.ndarray
     degrees: np.ndarray
+    most_degrees: float = _MOST_DEGREES  # what no added variance can lift them above
 
     @property
     def variance(self) -> np.ndarray:
@@ -43,7 +44,8 @@ class Noise:
         """With an independent variance added, and Satterthwaite's degrees of freedom."""
         uncertainty = self.variance**2 / self.degrees + variance**2 / degrees
         total = (self.variance + variance) ** 2 / np.maximum(uncertainty, _ROUNDING**4)
-        return type(self)(self.shared, self.separate + variance, total.clip(1, _MOST_DEGREES))
+        combined = total.clip(1, self.most_degrees)
+        return replace(self, separate=self.separate + variance, degrees=combined)
 
 
 class PairedTest:

@@ -1,6 +1,6 @@
 """The site-level t-test, which decides under `split_by`. See docs/statistics.md."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -46,6 +46,6 @@ def clustered(noise: Noise, influence: np.ndarray, shares: np.ndarray, factor: f
     A few sites say little about correlations, so what they add counts as independent.
     """
     variance = factor * (influence**2 / (1 - shares)).sum(axis=1)
-    degrees = np.minimum(noise.degrees, max(1 / (shares**2).sum() - 1, 1))
+    most = max(1 / (shares**2).sum() - 1, 1)
     added = np.maximum(variance - noise.variance, 0)
-    return replace(noise, separate=noise.separate + added, degrees=degrees)
+    return Noise(noise.shared, noise.separate + added, np.minimum(noise.degrees, most), most)
