@@ -3,6 +3,7 @@
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 import warnings
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import closing, contextmanager
 from functools import cache
+from itertools import cycle, islice
 from pathlib import Path
 from queue import LifoQueue
 from typing import Any, Protocol, TypeVar
@@ -19,6 +21,7 @@ from loky.backend import resource_tracker
 
 from bench.options import Compute
 from bench.parallel.cluster import ClusterPool
+from bench.parallel.gpus import Gpus, find_gpus
 from bench.parallel.guard import ONE_THREAD, Failure, guarded
 from protocols.errors import InputError
 
@@ -42,9 +45,14 @@ def open_pool(compute: Compute, data: Any, uses_torch: bool) -> Iterator[Pool]:
         pool: Pool = ClusterPool(compute.scheduler, data)
     else:
         pool = LocalPool([{}] * (compute.jobs or loky.cpu_count()), data)
-        if uses_torch and compute.device != "cpu":
-            pool = _on_gpus(pool, compute, data)
     with closing(pool):
+        gpus = _gpus(pool, compute.device) if uses_torch and compute.device != "cpu" else []
+        if compute.scheduler or not gpus:
+            yield pool
+            return
+    # A worker for each GPU, or `--jobs` workers spread over them.
+    visible = islice(cycle(gpus), compute.jobs or len(gpus))
+    with closing(LocalPool([{"CUDA_VISIBLE_DEVICES": gpu} for gpu in visible], data)) as pool:
         yield pool
 
 
@@ -150,27 +158,20 @@ def _start_worker(parent: int) -> None:
     # Libraries reset Python's warning registry, so their warnings would repeat in every fit.
     show_once = cache(warnings.showwarning)
     warnings.showwarning = lambda message, *where, **_: show_once(str(message), *where[:3])
+    warnings.filterwarnings("ignore", "CUDA initialization")  # `_gpus` has explained it
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()
 
 
-def _on_gpus(cpu_pool: Pool, compute: Compute, data: Any) -> Pool:
-    """A worker for each GPU, or `--jobs` workers spread over them; else the pool as it is."""
-    gpus = cpu_pool.submit(_visible_gpus, None).result()
-    gpus = [] if isinstance(gpus, Failure) else gpus
-    if not gpus and compute.device == "auto":
-        return cpu_pool
-    cpu_pool.close()
-    if not gpus:
-        raise InputError("--device cuda: torch finds no GPU here. Use --device cpu.")
-    workers = range(compute.jobs or len(gpus))
-    return LocalPool([{"CUDA_VISIBLE_DEVICES": gpus[i % len(gpus)]} for i in workers], data)
-
-
-def _visible_gpus(*_: Any) -> list[str]:
-    import torch
-
-    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    named = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return named.split(",")[:count] if named else [str(index) for index in range(count)]
+def _gpus(pool: Pool, device: str) -> list[str]:
+    """The GPUs that a worker finds. The user is told of one that torch cannot use."""
+    found = pool.submit(find_gpus, None).result()
+    names, problem = Gpus([]) if isinstance(found, Failure) else found
+    if device == "cuda" and not names:
+        raise InputError(
+            f"--device cuda: {problem or 'torch finds no GPU here.'} --device cpu needs none."
+        )
+    if problem:
+        print(f"The networks will run on the CPU. {problem}", file=sys.stderr)
+    return names
