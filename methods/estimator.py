@@ -157,4 +157,8 @@ class Logistic(EstimatorMethod):
     def estimator(self) -> Any:
         from sklearn.linear_model import LogisticRegression
 
-        return LogisticRegression(max_iter=2000, **self.settings)
+        # scikit-learn 1.10 replaces C by its inverse, and no longer promises a default solver.
+        settings = {"solver": "lbfgs", "max_iter": 2000, **self.settings}
+        if "C" in settings and "alpha" in LogisticRegression().get_params():
+            settings["alpha"] = 1 / settings.pop("C")
+        return LogisticRegression(**settings)

@@ -1,6 +1,9 @@
 """XGBoost and LightGBM on one thread, stopped early on the validation patients' log loss."""
 
+import sys
 from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +12,7 @@ import numpy as np
 from methods.contract import Context, Range, Settings
 from methods.estimator import Table, VectorMethod
 from methods.limits import Allowed
+from protocols.errors import InputError
 
 REPORT_EVERY = 10
 SHARE = Allowed(0.01, 1)
@@ -69,7 +73,8 @@ class XGBoost(Booster):
     }
 
     def fit_rows(self, train: Table, validation: Table, classes: int) -> None:
-        import xgboost
+        with _importing("xgboost"):
+            import xgboost
 
         context, parameters = self.context, self.parameters()
         rounds, patience = parameters.pop("max_rounds"), parameters.pop("patience")
@@ -104,7 +109,8 @@ class XGBoost(Booster):
         path.write_bytes(self.booster.save_raw("ubj"))
 
     def load_model(self, path: Path) -> None:
-        import xgboost
+        with _importing("xgboost"):
+            import xgboost
 
         self.booster = xgboost.Booster({"nthread": 1}, model_file=path)
 
@@ -136,7 +142,8 @@ class LightGBM(Booster):
     }
 
     def fit_rows(self, train: Table, validation: Table, classes: int) -> None:
-        import lightgbm
+        with _importing("lightgbm"):
+            import lightgbm
 
         parameters = self.parameters()
         rounds, patience = parameters.pop("max_rounds"), parameters.pop("patience")
@@ -173,9 +180,23 @@ class LightGBM(Booster):
         path.write_text(self.booster.model_to_string())
 
     def load_model(self, path: Path) -> None:
-        import lightgbm
+        with _importing("lightgbm"):
+            import lightgbm
 
         self.booster = lightgbm.Booster(model_str=path.read_text())
+
+
+@contextmanager
+def _importing(package: str) -> Iterator[None]:
+    """Name the remedy for a booster that does not import. On macOS, neither brings its OpenMP."""
+    try:
+        yield
+    except (ImportError, OSError, ValueError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        remedy = f"pip install --force-reinstall --no-deps {package}"
+        if not isinstance(error, ImportError) and sys.platform == "darwin":
+            remedy = "brew install libomp"
+        raise InputError(f"{package} cannot be imported ({reason}). Run: {remedy}") from error
 
 
 def _report(context: Context, rounds: int, loss: float) -> None:

@@ -38,7 +38,7 @@ class GridSVM(Tabular, EstimatorMethod):
 
         # Platt scaling for any number of classes: a logistic fit to out-of-fold pairwise margins.
         margins = SVC(decision_function_shape="ovo", **self.settings)
-        return StackingClassifier([("svm", margins)], LogisticRegression(), cv=3)
+        return StackingClassifier([("svm", margins)], LogisticRegression(solver="lbfgs"), cv=3)
 
 
 class GridForest(Tabular, EstimatorMethod):

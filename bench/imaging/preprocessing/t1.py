@@ -61,8 +61,11 @@ def _to_scan(head: Image, brain: Image) -> np.ndarray:
 
 @cache
 def _deepbet() -> Any:
-    from deepbet import BrainExtraction  # Imports torch, which stripped scans do not need.
+    import torch  # Stripped scans do not need it.
+    from deepbet import BrainExtraction
 
+    if not hasattr(torch.jit, "load"):
+        raise Unusable("Brain extraction needs an older torch: pip install 'torch<2.16'")
     return BrainExtraction(no_gpu=True)
 
 

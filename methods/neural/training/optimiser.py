@@ -23,7 +23,8 @@ class AdamW:
     """Torch's fused AdamW kernel over one group of parameters.
 
     `torch.optim.AdamW` computes the same, but imports the compiler, which takes longer than a whole
-    quick fit, and spends a tenth of each small step on bookkeeping.
+    quick fit, and spends a tenth of each small step on bookkeeping. Its functional form still takes
+    twice as long on a small network. The kernel is private, so pyproject.toml bounds torch.
     """
 
     def __init__(self, parameters: Sequence[nn.Parameter], rate: float, decay: float) -> None:

@@ -27,19 +27,21 @@ def test_the_rate_warms_up_linearly_then_follows_a_cosine():
     assert rate_factor(15, settings | {"schedule": "constant"}) == 1
 
 
-def test_our_steps_are_those_of_stock_adamw_also_when_a_gradient_is_missing():
+@pytest.mark.parametrize("fused", [False, True])
+def test_our_steps_are_those_of_stock_adamw_also_when_a_gradient_is_missing(fused):
     torch.manual_seed(0)
     ours = nn.ModuleList([nn.Linear(4, 2), nn.Linear(4, 2)])
     stock = copy.deepcopy(ours)
     fast = AdamW(list(ours.parameters()), 0.1, 0.3)
     fast.scale_rate(0.5)
-    plain = torch.optim.AdamW(stock.parameters(), 0.05, weight_decay=0.3, foreach=False)
+    plain = torch.optim.AdamW(stock.parameters(), torch.tensor(0.05), weight_decay=0.3, fused=fused)
     for step, inputs in enumerate(torch.randn(8, 5, 4)):
         plain.zero_grad()
         for layers, optimiser in ((ours, fast), (stock, plain)):
             sum(layer(inputs).square().sum() for layer in layers[: 1 + step % 2]).backward()
             optimiser.step()
-    torch.testing.assert_close(ours.state_dict(), stock.state_dict())
+    exactly = {"rtol": 0, "atol": 0} if fused else {}
+    torch.testing.assert_close(ours.state_dict(), stock.state_dict(), **exactly)
 
 
 def test_a_submodule_learns_at_its_own_rate():
