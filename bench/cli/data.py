@@ -12,39 +12,50 @@ from protocols.errors import InputError
 
 app = typer.Typer(help="Check, export or simulate a cohort.", no_args_is_help=True)
 
-Data = Annotated[Path, typer.Argument(help="A table, a cohort.toml or a folder, as for --data.")]
+_DATA = typer.Argument(help="A table, a cohort.toml or a folder, as for --data.")
 
 
 @app.command()
 def check(
-    path: Data,
+    path: Annotated[Path | None, _DATA] = None,
     protocol: Annotated[
         str | None, typer.Option(help="A name or a .toml file. Default: staging of this cohort.")
     ] = None,
     images: Annotated[Path | None, typer.Option(help="The output of bench preprocess.")] = None,
+    study: Annotated[Path | None, typer.Option(help="A study file, as for bench run.")] = None,
 ) -> None:
-    """Show what was read, and who was left out and why."""
+    """Show what was read and who was left out, and refuse what a run would."""
     from bench.datasets import summary
-    from bench.datasets.read import read_dataset
-    from bench.imaging.attach import attach_volumes
+    from bench.run.cohort import checked, study_task
+    from bench.run.data import load_data
+    from bench.study import read_study
     from protocols.protocol import load_protocol
-    from protocols.task import make_task
 
-    chosen = load_protocol(protocol) if protocol else None
-    dataset = read_dataset(path)
+    if path is None and study is None:
+        raise InputError("Name the data to check, or give --study.")
+    asked = read_study(study, data=path, protocol=protocol, images=images)
+    rules = load_protocol(asked.protocol or "adni5fold")
+    console = Console(markup=False, emoji=False, highlight=False)
     with TemporaryDirectory() as cache:
         # Every scan is opened, but only the smallest of copies is kept.
-        cohort = attach_volumes(dataset, images, Path(cache), (8, 8, 8))
-    console = Console(markup=False, emoji=False, highlight=False)
+        dataset = load_data(asked, rules, Path(cache), (8, 8, 8))
+    cohort = dataset.cohort
     print(*summary.describe_cohort(cohort), summary.describe_ignored(dataset), "", sep="\n")
     console.print(summary.inputs_table(cohort), "")
-    task = make_task(cohort, chosen or summary.suited_protocol(cohort))
+    task = study_task(
+        cohort, asked, rules if study or protocol else summary.suited_protocol(cohort)
+    )
     console.print(summary.funnel_table(task))
-    print("", *summary.describe_task(task), sep="\n")
+    try:
+        checked(task)
+    finally:
+        print("", *summary.describe_task(task), sep="\n")
 
 
 @app.command()
-def export(path: Data, out: Annotated[Path, typer.Option(help="The CSV file to write.")]) -> None:
+def export(
+    path: Annotated[Path, _DATA], out: Annotated[Path, typer.Option(help="The CSV file to write.")]
+) -> None:
     """Write the cohort as it was read, one row a visit."""
     from bench.datasets.export import export_dataset
     from bench.datasets.summary import describe_cohort
@@ -70,6 +81,10 @@ def simulate(
     volumes: Annotated[
         str | None, typer.Option(help="Also write scans of this size, such as 24x28x24.")
     ] = None,
+    biomarkers: Annotated[
+        bool, typer.Option("--biomarkers", help="Add CSF: PTAU predicts, ABETA40 does not.")
+    ] = False,
+    sites: Annotated[int, typer.Option(help="Sites, which differ in patients and scanners.")] = 1,
 ) -> None:
     """Write a simulated cohort in one of ADNI's formats."""
     from bench.datasets import simulation
@@ -78,7 +93,8 @@ def simulate(
     if volumes is not None and not re.fullmatch(r"\d{1,3}(x\d{1,3}){2}", volumes):
         raise InputError(f"--volumes {volumes!r} is not three sizes. Write it as 24x28x24.")
     check_form(form)
-    cohort, images = simulation.simulate(kind, patients, seed, signal, noise), out / "images"
+    cohort = simulation.simulate(kind, patients, seed, signal, noise, biomarkers, sites)
+    images = out / "images"
     if volumes:
         from bench.imaging.simulation.phantom import write_volumes
 

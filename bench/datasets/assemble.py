@@ -2,6 +2,7 @@
 
 The frame has one row a visit, the columns that a `Layout` names, and those in `RESERVED`.
 `diagnosis` is a position in the layout's classes or NaN, and `source_row` is for messages.
+`DEATH` is in months, from the origin of `months`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -23,7 +24,10 @@ from protocols.streams import Columns, Measures
 DAYS_PER_MONTH = 365.25 / 12
 MARKER = "SIMULATED"
 _FOR_IMAGES = ("date", "mri_path", "pet_path")
-RESERVED = ("patient", "months", "scheduled", "diagnosis", "source_row", *_FOR_IMAGES)
+# The columns of `Cohort.attributes`, under names that no input has.
+SITE, PHASE, DEATH = "site attribute", "phase attribute", "death attribute"
+ATTRIBUTES = {SITE: "site", PHASE: "phase", DEATH: "death"}
+RESERVED = ("patient", "months", "scheduled", "diagnosis", "source_row", *_FOR_IMAGES, *ATTRIBUTES)
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,11 @@ class Layout:
     mri: tuple[str, ...] = ()
     pet: tuple[str, ...] = ()
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    added: tuple[str, ...] = ()
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return (*self.scales, *self.static, *self.mri, *self.pet)
 
 
 def source_of(name: str, kind: str, *tables: TextTable) -> Source:
@@ -116,9 +125,26 @@ def assemble(
         notes.say(f"{name} is blank throughout")
     scheduled = visits["scheduled"].to_numpy(float)
     since = Columns(layout.static, static_months)
-    cohort = Cohort(patients, diagnoses, scheduled, layout.classes, source, since)
+    attributes = _attributes(visits, notes)
+    cohort = Cohort(
+        patients, diagnoses, scheduled, layout.classes, source, since, attributes, layout.added
+    )
     folder, unread = path if path.is_dir() else path.parent, tuple(dict.fromkeys(ignored))
     return Dataset(cohort.with_notes(*notes), visits.filter(_FOR_IMAGES), folder, unread)
+
+
+def _attributes(visits: pd.DataFrame, notes: Notes) -> dict[str, np.ndarray]:
+    by_patient = visits.groupby("patient")
+    first = by_patient[[*visits.filter(ATTRIBUTES)]].first()
+    found = {ATTRIBUTES[c]: first[c].fillna("").to_numpy(str) for c in first.filter([SITE, PHASE])}
+    if SITE in first:
+        moved = by_patient[SITE].nunique() > 1
+        notes.tally("Patients seen at several sites, kept at their first", moved.sum())
+    if DEATH in first:
+        death, last = first[DEATH].astype(float), by_patient["months"].last()
+        notes.tally("Deaths dated before the last visit, moved to it", (death < last).sum())
+        found["death"] = (death.clip(lower=last) - by_patient["months"].first()).to_numpy().round(6)
+    return found
 
 
 def _check_histories(rows: pd.Series, months: np.ndarray, slots: np.ndarray) -> None:

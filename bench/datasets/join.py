@@ -35,7 +35,7 @@ def join_records(
     right = right.rename(columns={CODE: "code", TIME: "held"}).assign(visit=np.arange(len(visits)))
     pairs = left.reset_index(names="record").merge(right, on="patient", suffixes=("", "_visit"))
 
-    late = _days(pairs["taken"]) - _days(pairs["held"])
+    late = in_days(pairs["taken"]) - in_days(pairs["held"])
     same_code = pairs["code"].astype(object) == pairs["code_visit"].astype(object)
     by_code = same_code & pairs["code"].notna() & ~(late > window_days)
     pairs = pairs.assign(by_code=by_code, gap=late.abs())[by_code | (late.abs() <= window_days)]
@@ -68,7 +68,7 @@ def past_a_diagnosis(matches: pd.DataFrame, diagnosed: pd.DataFrame) -> np.ndarr
         rows = rows.reset_index(drop=True).reindex(
             columns=["patient", "taken", "held", "scheduled"]
         )
-        rows = rows.assign(held=_days(rows["held"]), time=_days(rows[time]))
+        rows = rows.assign(held=in_days(rows["held"]), time=in_days(rows[time]))
         return rows.dropna(subset="time").sort_values("time").astype({"patient": object})
 
     records, diagnoses = by("taken", matches), by("held", diagnosed).fillna({"scheduled": -np.inf})
@@ -78,7 +78,7 @@ def past_a_diagnosis(matches: pd.DataFrame, diagnosed: pd.DataFrame) -> np.ndarr
     return np.isin(np.arange(len(matches)), records.index[past])
 
 
-def _days(times: pd.Series) -> pd.Series:
+def in_days(times: pd.Series) -> pd.Series:
     if pd.api.types.is_datetime64_any_dtype(times):
         return (times - pd.Timestamp(0)) / pd.Timedelta(days=1)
     return times.astype(float)

@@ -7,7 +7,6 @@ from bench.datasets.dataset import Dataset
 from leaderboard.text.escape import plain
 from protocols.cohort import Cohort
 from protocols.errors import InputError, some_of
-from protocols.folds import make_folds
 from protocols.protocol import Protocol, load_protocol
 from protocols.streams import Columns, Measures
 from protocols.task import Task
@@ -27,9 +26,18 @@ def describe_cohort(cohort: Cohort) -> list[str]:
         f"{cohort.source.name}: {len(patients):,} patients, {len(patients.months):,} visits, "
         f"up to month {patients.months.max():.0f}",
         *(f"{kind}: {', '.join(names) or 'none'}" for kind, names in inputs.items()),
+        *[f"Added by the study: {', '.join(cohort.added)}"] * bool(cohort.added),
+        *(_describe_attribute(name, values) for name, values in cohort.attributes.items()),
         *(f"- {note}" for note in cohort.source.notes),
     ]
     return [*map(plain, lines)]
+
+
+def _describe_attribute(name: str, values: np.ndarray) -> str:
+    if name == "death":
+        return f"Deaths: {(~np.isnan(values)).sum():,}"
+    unknown = f"; unknown for {(values == '').sum():,} patients" * bool((values == "").any())
+    return f"{name.capitalize()}s: {len({*values} - {''}):,}{unknown}"
 
 
 def inputs_table(cohort: Cohort) -> Table:
@@ -70,10 +78,12 @@ def funnel_table(task: Task) -> Table:
 
 def describe_task(task: Task) -> list[str]:
     """The classes, and whether a run would accept them."""
-    protocol, data, steps = task.protocol, task.data, task.funnel.steps
-    sizes = np.bincount(data.labels, minlength=len(data.classes))
+    data, steps = task.data, task.funnel.steps
+    sizes = data.class_counts
     classes = (f"{name} (n = {size:,})" for name, size in zip(data.classes, sizes, strict=True))
     lines = [f"Classes: {', '.join(classes)}"]
+    if censored := len(data) - sizes.sum():
+        lines.append(f"Censored before the horizon: {censored:,}")
     if (last := steps[-1]).mri:
         lines.append(
             f"Visits with / without MRI: {last.mri:,} / {last.visits - last.mri:,} "
@@ -81,7 +91,7 @@ def describe_task(task: Task) -> list[str]:
         )
     lines += [f"- {note}" for note in task.funnel.notes]
     try:
-        make_folds(data, 0, 1, protocol.folds, protocol.validation_share)
+        task.folds(0, 1)
     except InputError as error:
         lines.append(f"A run would be refused. {error}")
     return [*map(plain, lines)]

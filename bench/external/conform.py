@@ -11,6 +11,7 @@ import pandas as pd
 from bench.datasets.read import read_dataset
 from bench.external.unit_check import refuse_other_units
 from bench.imaging.attach import attach_volumes
+from bench.imaging.copies import scan_digests
 from bench.store.records import Roster, Schema
 from protocols.cohort import UNDIAGNOSED, Cohort
 from protocols.duplicates import baseline_digests, chance_matches, refuse_duplicates, seen_before
@@ -61,7 +62,7 @@ def read_new_cohort(new: NewCohort, roster: Roster, protocol: Protocol, scratch:
     protocol = protocol.model_copy(update=columns | {"balance": False, "max_per_class": None})
     if new.images and not schema.volumes:
         raise InputError("The run's models used no volumes, so leave out --images.")
-    dataset = read_dataset(new.data, False, (*schema.scales, *schema.static), new.description)
+    dataset = read_dataset(new.data, need_diagnoses=False, description=new.description, **columns)
     shape = next(iter(schema.volumes.values()), None)
     cohort = attach_volumes(dataset, new.images, scratch, shape) if shape else dataset.cohort
     cohort = _conform(cohort, schema)
@@ -120,6 +121,9 @@ def _refuse_known_patients(patients: Patients, roster: Roster, different_people:
         chances = {k: v for k, v in chance_matches(patients).items() if k in first_visits}
         known = seen_before(patients, roster.histories or chances, len(roster.baselines))
         remedy = "They have other ids, but values too alike for chance. Remove them."
+    if not known and (scans := set(roster.scans)):
+        known = sorted({owner for scan, owner in scan_digests(patients).items() if scan in scans})
+        remedy = "They have other ids, but copies of training scans. Remove them."
     if known:
         raise InputError(
             f"The run's models have seen {len(known)} of these patients: {some_of(known)}. {remedy}"

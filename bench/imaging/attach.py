@@ -12,8 +12,8 @@ from bench.imaging.manifest import MANIFEST, MODALITIES, read_manifest
 from bench.imaging.matching import is_three_tesla, match_scans
 from bench.imaging.space import Shape
 from protocols.cohort import Cohort
-from protocols.errors import InputError
-from protocols.streams import Volumes
+from protocols.errors import InputError, some_of
+from protocols.streams import Measures, Volumes
 
 # Each visit's file or None, and notes on the scans that no visit got.
 Placed = tuple[list[Path | None], Notes]
@@ -53,6 +53,8 @@ def with_stream(
 ) -> Cohort:
     count = 0 if volumes is None else volumes.available.sum()
     lines = [f"volumes matched to a visit: {count:,}", *notes]
+    if isinstance(replaced := cohort.patients.streams.get(modality), Measures):
+        lines.append(f"measures that the volumes replace: {some_of(replaced.names)}")
     cohort = cohort.with_notes(*(f"{modality.upper()} {line}" for line in lines))
     source = replace(cohort.source, simulated=cohort.source.simulated or simulated)
     patients = cohort.patients.with_streams(**{modality: volumes})

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from bench.datasets.read import read_dataset
-from bench.datasets.simulation import simulate, simulated_dataset
-from bench.imaging.attach import attach_volumes
-from bench.imaging.simulation.phantom import with_simulated_volumes
-from bench.run.inputs import InputGroups, named_columns
+from bench.datasets.caveats import circularity, unused_inputs
+from bench.imaging.copies import scan_digests
+from bench.run.data import SMALL_VOLUMES, load_data
+from bench.run.inputs import InputGroups
 from bench.run.ranges import input_ranges
 from bench.store.fingerprints import data_fingerprint
 from bench.store.records import Roster, Schema
@@ -19,15 +18,12 @@ from bench.study import Study
 from protocols.censoring import CENSORED_NAME
 from protocols.cohort import Cohort
 from protocols.duplicates import baseline_digests, chance_matches, refuse_duplicates
-from protocols.errors import InputError
 from protocols.folds import Fold
 from protocols.giveaways import refuse_giveaways
 from protocols.patients import Patients
 from protocols.protocol import Protocol
 from protocols.streams import Measures
 from protocols.task import Task, make_task
-
-SMALL_VOLUMES = (24, 28, 24)
 
 # The static columns by which the report forms subgroups, in lower case.
 _TRAITS = {
@@ -39,40 +35,26 @@ _TRAITS = {
 
 def load_task(study: Study, protocol: Protocol, cache: Path) -> Task:
     """The study's cohort under its protocol, unless it would give false results."""
-    cohort = _load_cohort(study, protocol, cache)
+    shape = SMALL_VOLUMES if study.chosen_preset == "quick" else None
+    return checked(study_task(load_data(study, protocol, cache, shape).cohort, study, protocol))
+
+
+def study_task(cohort: Cohort, study: Study, protocol: Protocol) -> Task:
     groups = InputGroups.of(cohort.patients, cohort.added, study)
     # A stream is there for whoever has any of its measures.
     required = [[n] if n in cohort.patients.streams else groups.expand([n]) for n in study.require]
     require = tuple(dict.fromkeys(chain(protocol.require, *required)))
-    return checked(make_task(cohort, protocol.model_copy(update={"require": require}), study.seed))
+    return make_task(cohort, protocol.model_copy(update={"require": require}), study.seed)
 
 
 def checked(task: Task) -> Task:
     """The task, once no leak and no lack of follow-up stands in its way."""
     refuse_duplicates(task.data.patients)
     task.funnel.notes += refuse_giveaways(task.data.uncensored(), task.protocol.allow_leakage)
+    task.funnel.notes += circularity(task) + unused_inputs(task)
     if task.data.follow_up:
         task.data.follow_up.check_horizon()
     return task
-
-
-def _load_cohort(study: Study, protocol: Protocol, cache: Path) -> Cohort:
-    if study.data is not None:
-        shape = SMALL_VOLUMES if study.chosen_preset == "quick" else None
-        dataset = read_dataset(study.data, True, named_columns(study), study.description)
-        return attach_volumes(dataset, study.images, cache, shape)
-    if study.description is not None:
-        raise InputError("A description needs the data that it describes.")
-    if study.images is not None:
-        raise InputError("--images needs the --data that the scans belong to.")
-    if protocol.classes == ("ND", "DEM"):
-        raise InputError(
-            f"Protocol {protocol.name} needs --data paquid.rda, from the R package lcmm; "
-            "the README says how to get it."
-        )
-    simulation = simulate(kind="conversion" if protocol.conversion else "staging")
-    dataset = simulated_dataset(simulation)
-    return with_simulated_volumes(dataset, simulation.scans, cache, SMALL_VOLUMES, seed=0)
 
 
 def describe_cohort(task: Task) -> dict[str, Any]:
@@ -127,6 +109,7 @@ def make_roster(task: Task, folds: list[Fold]) -> Roster:
         traits=traits(task),
         baselines=dict(zip(patients.ids.tolist(), baseline_digests(patients), strict=True)),
         histories=chance_matches(patients),
+        scans=sorted(scan_digests(patients)),
     )
 
 

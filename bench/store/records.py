@@ -154,6 +154,7 @@ class Roster(Record):
     traits: dict[str, list[Any]]
     baselines: dict[str, str]
     histories: dict[str, float] = {}  # see `protocols.duplicates.chance_matches`
+    scans: list[str] = []  # see `bench.imaging.copies.scan_digests`
 
     def fold_table(self) -> pd.DataFrame:
         """folds.csv. Format 1 stored no weights, since nobody was censored."""

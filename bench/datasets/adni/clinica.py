@@ -6,11 +6,15 @@ from pathlib import Path
 import pandas as pd
 
 from bench.datasets.adni.codes import read_codes
-from bench.datasets.adni.columns import LAYOUT, RAVLT_ITEMS, ravlt_scores, read_measure, read_stage
-from bench.datasets.adni.ids import read_patients
+from bench.datasets.adni.columns import RAVLT_ITEMS, ravlt_scores, read_measure, read_stage
+from bench.datasets.adni.deaths import with_deaths
+from bench.datasets.adni.download import Download
+from bench.datasets.adni.ids import read_patients, read_site
+from bench.datasets.adni.named import FurtherColumns
 from bench.datasets.adni.timeline import one_table_timeline
-from bench.datasets.assemble import MARKER, assemble, merge_repeats, source_of
+from bench.datasets.assemble import MARKER, SITE, assemble, merge_repeats, source_of
 from bench.datasets.dataset import Dataset
+from bench.datasets.named import Named
 from bench.datasets.notes import Notes
 from bench.datasets.tables.bids import load_sessions
 from bench.datasets.tables.load import load_table
@@ -40,6 +44,14 @@ SESSION = {
     "ICV": "adni_icv",
     "FDG": "adni_fdg",
 }
+# Clinica's names for further columns.
+FURTHER = {
+    "CDRSB": "cdr_sb",
+    "CDGLOBAL": "cdr_global",
+    "LDELTOTAL": "logmem_delay",
+    "LIMMTOTAL": "logmem_imm",
+    **{name: f"adni_{name.lower()}" for name in ("ABETA", "TAU", "PTAU", "AV45", "PIB")},
+}
 _SESSION_COLUMNS = ("session_id", "examination_date", "diagnosis", *SESSION.values())
 
 
@@ -57,36 +69,43 @@ def find_bids(folder: Path) -> Path | None:
     return next(iter(found), None)
 
 
-def read_clinica(bids: Path, need_diagnoses: bool) -> Dataset:
+def read_clinica(bids: Path, need_diagnoses: bool, named: Named) -> Dataset:
     notes = Notes()
-    names = ("participant_id", *PERSON.values(), MARKER)
+    further = FurtherColumns.of(named, bids / "sourcedata", PERSON | SESSION | FURTHER)
+    names = ("participant_id", *PERSON.values(), MARKER, *further.columns)
+    columns = (*_SESSION_COLUMNS, *further.columns)
     participants = load_table(bids / "participants.tsv", names)
-    persons = _persons(participants, notes)
+    persons = _persons(participants, further, notes)
     required = ["session_id", "examination_date", *(["diagnosis"] if need_diagnoses else [])]
-    sessions = load_sessions(bids, _SESSION_COLUMNS, required)
-    rows = _sessions(sessions, notes)
+    sessions = load_sessions(bids, columns, required)
+    rows = _sessions(sessions, notes).join(further.read(sessions, notes))
     notes.tally(
         "Participants without sessions, left out", sum(~persons.index.isin(rows["patient"]))
     )
     unlisted = ~rows["patient"].drop_duplicates().isin(persons.index)
     notes.tally("Patients who are not in participants.tsv", unlisted.sum())
-    visits = one_table_timeline(rows, notes).join(persons, on="patient")
+    visits = one_table_timeline(rows, notes).join(
+        persons.drop(columns=rows.columns, errors="ignore"), on="patient"
+    )
+    visits = with_deaths(visits, Download(further.folder), notes)
+    visits, layout = further.add(visits, [*participants.header, *sessions.header], notes)
     # Even t1-linear leaves the skull on, so no file here is fit for a model as it is.
     notes.say("Scans in BIDS and CAPS count only through bench preprocess and --images")
-    ignored = [*participants.other_than(names), *sessions.other_than(_SESSION_COLUMNS)]
+    ignored = [*participants.other_than(names), *sessions.other_than(columns)]
     source = source_of("ADNI in BIDS", "adni", participants)
-    return assemble(visits, LAYOUT, source, bids, notes, ignored)
+    return assemble(visits, layout, source, bids, notes, ignored)
 
 
-def _persons(table: TextTable, notes: Notes) -> pd.DataFrame:
+def _persons(table: TextTable, further: FurtherColumns, notes: Notes) -> pd.DataFrame:
     table.require("participant_id")
     foreign = table.convert("participant_id", lambda cell: plain(cell)[:8]) != "sub-adni"
     problem = 'so this is not Clinica\'s ADNI. Name its columns in a cohort.toml with table = "."'
     table.refuse(foreign, "participant_id", problem)
     table.require(*(column for column in PERSON.values() if column != "race"))
     values = {name: read_measure(table, name, notes, c) for name, c in PERSON.items()}
+    values |= dict(further.read(table, notes).items())
     rows = read_patients(table, ptid="participant_id").assign(**values)
-    return merge_repeats(rows, ["patient"], notes).set_index("patient")[list(PERSON)]
+    return merge_repeats(rows, ["patient"], notes).set_index("patient")[list(values)]
 
 
 def _sessions(table: TextTable, notes: Notes) -> pd.DataFrame:
@@ -101,7 +120,7 @@ def _sessions(table: TextTable, notes: Notes) -> pd.DataFrame:
     )
     rows = pd.concat([rows, values.drop(columns=list(RAVLT_ITEMS)), scores], axis=1)
     code, diagnosis = table.convert("session_id", _visit_code), read_stage(table, "diagnosis")
-    return rows.assign(code=code, diagnosis=diagnosis)
+    return rows.assign(code=code, diagnosis=diagnosis, **{SITE: read_site(table, "participant_id")})
 
 
 def _visit_code(session: str) -> str:

@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 
 from bench.datasets.assemble import Layout
+from bench.datasets.generic.missing import suspected_codes
+from bench.datasets.named import holds_text
 from bench.datasets.notes import Notes
+from bench.datasets.tables.sheets import key
 from bench.datasets.tables.table import TextTable, plain
 
 SCALES = (
@@ -78,6 +81,11 @@ _RANGES = {
     "PTEDUCAT": (0, 30),
     "APOE4": (0, 2),
     "ICV": (0.8e6, 2.6e6),
+    **dict.fromkeys(("MMSE", "MMSCORE", "MOCA", "FAQ", "FAQTOTAL"), (0, 30)),
+    **dict.fromkeys(("LDELTOTAL", "LIMMTOTAL"), (0, 25)),
+    "CDRSB": (0, 18),
+    "CDGLOBAL": (0, 3),
+    "CENTILOIDS": (-100, 500),
 }
 
 
@@ -122,6 +130,22 @@ def read_measure(table: TextTable, name: str, notes: Notes, column: str | None =
         table.refuse(impossible, column, problem)
     notes.tally(f"Impossible values of {column}, read as blank", impossible.sum())
     return values.mask(impossible)
+
+
+def read_any(table: TextTable, name: str, notes: Notes, column: str) -> pd.Series:
+    """Read a column that may be text, or a measure of unknown range and sign."""
+    if holds_text(table, column):
+        return table.convert(column, lambda c: None if plain(c) in MISSING_CODES else plain(c))
+    if known := [measure for measure in _RANGES if key(measure) in (key(name), key(column))]:
+        return read_measure(table, known[0], notes, column)
+    values = table.measurements(column, notes)
+    others = values[~values.isin((-1, -4))].dropna()
+    # Only in a signed column of round numbers are -1 and -4 likely to be values.
+    legal = (others < 0).any() and (others % 1 == 0).mean() > 0.05
+    coded = values.isin([*suspected_codes(values), *(() if legal else (-1, -4))])
+    listed = ", ".join(f"{code:g}" for code in sorted({*values[coded]}))
+    notes.tally(f"Missing codes ({listed}) in {name}, read as blank", coded.sum())
+    return values.mask(coded)
 
 
 def ravlt_scores(items: pd.DataFrame) -> pd.DataFrame:

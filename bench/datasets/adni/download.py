@@ -1,6 +1,7 @@
 """Find ADNI's tables in a download, whatever is before and after their names."""
 
 import re
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from bench.datasets.notes import Notes
 from bench.datasets.tables.dates import DateError, parse_dates
 from bench.datasets.tables.frames import READSTAT
+from bench.datasets.tables.load import read_header
 from bench.datasets.tables.sheets import SUFFIXES
 from protocols.errors import InputError
 
@@ -20,31 +22,68 @@ _FORMER_NAMES = {"DXSUM_PDXCONV": "DXSUM", "DXSUM_PDXCONV_ADNIALL": "DXSUM"}
 _COPIES = (".rds", *READSTAT)
 _REQUIRED = ("NEUROBAT", "PTDEMOG", "APOERES")
 _NAMES = ("ADNIMERGE", "REGISTRY", "DXSUM", *_REQUIRED, *_ADAS, *FREESURFER, *FDG, *_FORMER_NAMES)
-# RMT_PTDEMOG and RMT_APOERES describe other people: ADNI4's remote cohort.
-_FILE = re.compile(
-    rf"(?P<prefix>.*[_ -])??(?<!RMT_)(?P<name>{'|'.join(_NAMES)})(?:_\d\d_\d\d_\d\d(?:_V\d)?)?"
+_STAMPS = (
+    r"(?:_\d\d_\d\d_\d\d(?:_V\d)?)?"
     r"(?:[_ -](?P<date>\d\d?-?[A-Z]{3}-?\d{4}|\d{4}[_-]?\d\d[_-]?\d\d))?(?: ?\(\d+\))?"
 )
+# RMT_PTDEMOG and RMT_APOERES describe other people: ADNI4's remote cohort.
+_FILE = re.compile(rf"(?P<prefix>.*[_ -])??(?<!RMT_)(?P<name>{'|'.join(_NAMES)}){_STAMPS}")
+_ANY_FILE = re.compile(rf"(?!(?:.*_)?RMT_)(?P<prefix>ALL_SUBJECTS_)?(?P<name>.+?){_STAMPS}")
 
 
-def _parts(path: Path) -> re.Match[str] | None:
+def _parts(path: Path, pattern: re.Pattern[str]) -> re.Match[str] | None:
     # Systems and spreadsheets leave hidden companions such as ._DXSUM.csv and ~$DXSUM.xlsx.
     if path.name.startswith((".", "~$")) or path.suffix.lower() not in SUFFIXES:
         return None
-    return _FILE.fullmatch(path.stem.upper())
+    return pattern.fullmatch(path.stem.upper())
 
 
-def find_tables(folder: Path) -> dict[str, list[Path]]:
+def find_tables(folder: Path, pattern: re.Pattern[str] = _FILE) -> dict[str, list[Path]]:
     """Each table's files, in the folder or one level down, where ADNIMERGE2 keeps them."""
     found: dict[str, list[Path]] = {}
     for path in sorted([*folder.glob("*.*"), *folder.glob("[!.]*/*.*")]):
-        if parts := _parts(path):
+        if parts := _parts(path, pattern):
             found.setdefault(_FORMER_NAMES.get(parts["name"], parts["name"]), []).append(path)
     # A copy for Stata, SPSS, SAS or R does not compete with the download that it was made from.
     return {
         name: [p for p in paths if p.suffix.lower() not in _COPIES] or paths
         for name, paths in found.items()
     }
+
+
+class Download:
+    """Every table in a folder, by its name without stamps. Only a table with ids has a header."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self.unreadable: set[str] = set()
+        self._headers: dict[str, list[str]] = {}
+
+    @cached_property
+    def _files(self) -> dict[str, list[Path]]:
+        return find_tables(self.folder, _ANY_FILE) if self.folder else {}
+
+    @property
+    def tables(self) -> list[str]:
+        return list(self._files)
+
+    def called(self, title: str) -> list[str]:
+        """The table of this name or, failing that, those that have a prefix before it."""
+        exact = [name for name in self.tables if name == title.upper()]
+        return exact or [name for name in self.tables if name.endswith(f"_{title.upper()}")]
+
+    def file(self, table: str, notes: Notes) -> Path:
+        return _newest(table, self._files[table], notes)
+
+    def header(self, table: str) -> list[str]:
+        if table not in self._headers:
+            self._headers[table] = []
+            for path in self._files[table]:
+                try:
+                    self._headers[table] += read_header(path, ("RID", "PTID"))
+                except InputError:
+                    self.unreadable.add(path.name)
+        return self._headers[table]
 
 
 def choose_tables(
@@ -73,7 +112,7 @@ def _newest(name: str, paths: list[Path], notes: Notes) -> Path:
     """The latest download of a table, if the files differ in nothing but their dates."""
     if len(paths) == 1:
         return paths[0]
-    names = [parts for parts in map(_parts, paths) if parts]
+    names = [parts for p in paths if (parts := _parts(p, _FILE) or _parts(p, _ANY_FILE))]
     try:
         dates = parse_dates(pd.Series([parts["date"] for parts in names], dtype=object))
     except DateError:

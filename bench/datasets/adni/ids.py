@@ -20,6 +20,12 @@ def rid_of(ptid: str) -> int | None:
     return int(parts[1]) if parts else None
 
 
+def read_site(table: TextTable, ptid: str = "PTID") -> pd.Series:
+    """The three digits that start the PTID. A spreadsheet drops the leading zeros of `SITE`."""
+    site = table.convert(ptid, lambda cell: re.sub(r"\D", "", cell)[:3])
+    return site.fillna(table.convert("SITE", lambda cell: plain(cell).zfill(3)))
+
+
 def read_patients(table: TextTable, ptid: str = "PTID") -> pd.DataFrame:
     """Each row's RID as `patient`, and whether ADNI has `withdrawn` that participant."""
 
@@ -37,7 +43,6 @@ def read_patients(table: TextTable, ptid: str = "PTID") -> pd.DataFrame:
     table.refuse((stated - implied).abs() > 0, ptid, "which contradicts its RID. Correct one")
     rids = stated.fillna(implied)
     table.refuse(rids.isna(), table.first_of("RID", ptid), "but every row needs one. Fill it in")
-    site = table.convert(ptid, lambda cell: re.sub(r"\D", "", cell)[:3])
-    withdrawn = (site.fillna(table.convert("SITE", plain)) == "381") & rids.between(10000, 10999)
+    withdrawn = (read_site(table, ptid) == "381") & rids.between(10000, 10999)
     rows = pd.DataFrame({"patient": rids.astype(int), "withdrawn": withdrawn})
     return rows.assign(source_row=table.cells.index)

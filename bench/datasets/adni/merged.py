@@ -5,11 +5,15 @@ from pathlib import Path
 import pandas as pd
 
 from bench.datasets.adni.codes import read_codes
-from bench.datasets.adni.columns import LAYOUT, MRI, SCALES, STATIC, read_measure, read_stage
-from bench.datasets.adni.ids import read_patients
+from bench.datasets.adni.columns import MRI, SCALES, STATIC, read_measure, read_stage
+from bench.datasets.adni.deaths import with_deaths
+from bench.datasets.adni.download import Download
+from bench.datasets.adni.ids import read_patients, read_site
+from bench.datasets.adni.named import FurtherColumns
 from bench.datasets.adni.timeline import one_table_timeline
-from bench.datasets.assemble import MARKER, assemble, source_of
+from bench.datasets.assemble import MARKER, SITE, assemble, source_of
 from bench.datasets.dataset import Dataset
+from bench.datasets.named import Named
 from bench.datasets.notes import Notes
 from bench.datasets.tables.table import TextTable
 from protocols.errors import InputError
@@ -19,7 +23,7 @@ _INPUTS = (*SCALES, *STATIC, *MRI, "FDG")
 COLUMNS = ("RID", "VISCODE", "EXAMDATE", "DX", "PTID", "SITE", "Years_bl", *_INPUTS, MARKER)
 
 
-def read_merged(table: TextTable, path: Path, need_diagnoses: bool) -> Dataset:
+def read_merged(table: TextTable, path: Path, need_diagnoses: bool, named: Named) -> Dataset:
     if not any(map(table.has, ("DX", *SCALES))):
         raise InputError(
             f"{path} looks like one of ADNI's raw tables: it has no DX, ADAS13 or RAVLT_immediate. "
@@ -35,6 +39,10 @@ def read_merged(table: TextTable, path: Path, need_diagnoses: bool) -> Dataset:
     inputs = {name: read_measure(table, name, notes) for name in _INPUTS}
     rows = pd.concat([read_patients(table), read_codes(table, "EXAMDATE", notes)], axis=1)
     rows = rows.assign(diagnosis=read_stage(table, "DX"), months=12 * table.numbers("Years_bl"))
-    visits = one_table_timeline(rows.assign(**inputs), notes)
+    folder = path.parent if path.is_file() else None
+    further = FurtherColumns.of(named, folder)
+    rows = rows.assign(**inputs, **{SITE: read_site(table)}).join(further.read(table, notes))
+    visits = with_deaths(one_table_timeline(rows, notes), Download(folder), notes)
+    visits, layout = further.add(visits, table.header, notes)
     source = source_of("ADNIMERGE", "adni", table)
-    return assemble(visits, LAYOUT, source, path, notes, table.other_than(COLUMNS))
+    return assemble(visits, layout, source, path, notes, table.other_than((*COLUMNS, *named.names)))

@@ -6,12 +6,16 @@ import pandas as pd
 
 from bench.datasets.adni import clinical, imaging, people
 from bench.datasets.adni.codes import found_in, name_visits, read_codes
-from bench.datasets.adni.columns import LAYOUT, MRI, SCALES
-from bench.datasets.adni.download import FDG, FREESURFER, choose_tables
-from bench.datasets.adni.ids import read_patients
+from bench.datasets.adni.columns import MRI, SCALES
+from bench.datasets.adni.deaths import with_deaths
+from bench.datasets.adni.download import FDG, FREESURFER, Download, choose_tables
+from bench.datasets.adni.ids import read_patients, read_site
+from bench.datasets.adni.named import FurtherColumns
+from bench.datasets.adni.records import without_earlier_edits
 from bench.datasets.adni.timeline import make_timeline
-from bench.datasets.assemble import MARKER, assemble, merge_repeats, source_of
+from bench.datasets.assemble import MARKER, SITE, assemble, merge_repeats, source_of
 from bench.datasets.dataset import Dataset
+from bench.datasets.named import Named
 from bench.datasets.notes import Notes
 from bench.datasets.tables.load import load_table
 from bench.datasets.tables.table import TextTable
@@ -26,8 +30,10 @@ _COLUMNS = (
 _KEYS = ["table", "patient", "visit", "rank"]
 
 
-def read_raw(folder: Path, files: dict[str, list[Path]], need_diagnoses: bool) -> Dataset:
-    notes = Notes()
+def read_raw(
+    folder: Path, files: dict[str, list[Path]], need_diagnoses: bool, named: Named
+) -> Dataset:
+    notes, further = Notes(), FurtherColumns.of(named, folder)
     chosen = choose_tables(folder, files, need_diagnoses, notes)
     tables = {name: load_table(path, _COLUMNS) for name, path in chosen.items()}
     for table in tables.values():
@@ -48,9 +54,11 @@ def read_raw(folder: Path, files: dict[str, list[Path]], need_diagnoses: bool) -
     for name in ("ADAS13", "RAVLT_immediate"):
         untested = visits.groupby("patient")[name].count() == 0
         notes.tally(f"Patients with no {name} at any visit", untested.sum())
+    visits, layout = further.add(with_deaths(visits, Download(folder), notes), (), notes)
+    read = (*_COLUMNS, *named.names)
     source = source_of("ADNI raw tables", "adni", *tables.values())
-    ignored = [name for table in tables.values() for name in table.other_than(_COLUMNS)]
-    return assemble(visits, LAYOUT, source, folder, notes, ignored)
+    ignored = [name for table in tables.values() for name in table.other_than(read)]
+    return assemble(visits, layout, source, folder, notes, ignored)
 
 
 def _rows(table: TextTable, name: str, notes: Notes) -> pd.DataFrame:
@@ -63,6 +71,7 @@ def _rows(table: TextTable, name: str, notes: Notes) -> pd.DataFrame:
         values = clinical.READERS.get(name, imaging.read_fdg)(table, notes)
     rows = pd.concat([read_patients(table), read_codes(table, date, notes), values], axis=1)
     rows = rows.assign(edited=table.text("update_stamp"), scan=name not in clinical.READERS)
+    rows[SITE] = read_site(table)
     return rows[values.notna().any(axis=1)]
 
 
@@ -80,10 +89,7 @@ def _without_empty_duplicates(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
 
 def _clinical_rows(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     """One row for each table and visit. Of several, the latest edit counts."""
-    repeated = rows[rows.duplicated(_KEYS, keep=False)]
-    edited = pd.to_datetime(repeated["edited"], format="ISO8601", errors="coerce", utc=True)
-    stale = edited < edited.groupby([repeated[key] for key in _KEYS]).transform("max")
-    notes.tally("Repeated rows with an earlier update_stamp, left out", stale.sum())
-    rows = rows.drop(index=stale.index[stale]).sort_values("date")
-    rows = rows[[*_KEYS, "scheduled", "date", "source_row", "diagnosis", *SCALES]]
-    return merge_repeats(rows, _KEYS, notes, {"date": "first"}).sort_values("table", kind="stable")
+    rows = without_earlier_edits(rows, _KEYS, notes).sort_values("date")
+    rows = rows[[*_KEYS, "scheduled", "date", "source_row", "diagnosis", SITE, *SCALES]]
+    rules = {"date": "first", SITE: "first"}
+    return merge_repeats(rows, _KEYS, notes, rules).sort_values("table", kind="stable")

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from bench.datasets.adni.codes import PHASE_CODE, SCREENING, name_visits
-from bench.datasets.assemble import DAYS_PER_MONTH, merge_repeats
+from bench.datasets.adni.ids import entry_phase
+from bench.datasets.assemble import DAYS_PER_MONTH, PHASE, SITE, merge_repeats
 from bench.datasets.notes import Notes
 
 _MISTYPED_MONTHS = 24
@@ -14,7 +15,9 @@ _LATE_MONTHS = 6
 def one_table_timeline(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     """`make_timeline` for the rows of a single clinical table, whose visits are not named yet."""
     rows = name_visits(rows.assign(table=0, scan=False), notes)
-    return make_timeline(merge_repeats(rows, ["patient", "visit", "rank"], notes), notes)
+    return make_timeline(
+        merge_repeats(rows, ["patient", "visit", "rank"], notes, {SITE: "first"}), notes
+    )
 
 
 def make_timeline(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
@@ -52,7 +55,7 @@ def make_timeline(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     notes.tally(
         "Patients without a baseline, timed from their first visit", (first_months > 0).sum()
     )
-    return visits
+    return visits.assign(**{PHASE: visits["patient"].map(entry_phase)})
 
 
 def _trust_codes_over_dates(visits: pd.DataFrame, notes: Notes) -> pd.DataFrame:

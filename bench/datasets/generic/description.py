@@ -8,11 +8,12 @@ from typing import Any, Literal, Self
 import pandas as pd
 from pydantic import Field, field_validator, model_validator
 
-from bench.datasets.assemble import MARKER, RESERVED
+from bench.datasets.assemble import DEATH, MARKER, PHASE, RESERVED, SITE
 from bench.datasets.join import WINDOW_DAYS
 from bench.datasets.limits import MAX_INPUT_COLUMNS
 from bench.datasets.tables.sheets import key
 from bench.datasets.tables.table import plain
+from protocols.errors import InputError
 from protocols.protocol import Strict, read_toml
 
 Rule = Literal["mean", "median", "min", "max", "first", "last"]
@@ -101,6 +102,9 @@ class Description(Strict):
     static: tuple[str, ...] = ()
     mri: tuple[str, ...] | Paths = ()
     pet: tuple[str, ...] | Paths = ()
+    site: str | None = None
+    phase: str | None = None
+    death: str | None = None
     categorical: tuple[str, ...] = ()
     missing: dict[str, Codes] | Codes = {}
     not_missing: dict[str, tuple[float, ...]] = {}
@@ -130,9 +134,20 @@ class Description(Strict):
         return (*self.scales, *self.static, *self.measures("mri"), *self.measures("pet"))
 
     @property
+    def attributes(self) -> dict[str, str]:
+        named = {SITE: self.site, PHASE: self.phase, DEATH: self.death}
+        return {field: column for field, column in named.items() if column}
+
+    @property
+    def per_patient(self) -> dict[str, str]:
+        """The fields that have one value a patient."""
+        return {name: name for name in self.static} | self.attributes
+
+    @property
     def fields(self) -> dict[str, str]:
         """The table's column for each value of a visit."""
-        return {"diagnosis": self.diagnosis.column, **{n: n for n in self.inputs}, **self.paths}
+        inputs = {name: name for name in self.inputs}
+        return {"diagnosis": self.diagnosis.column, **inputs, **self.paths, **self.attributes}
 
     @property
     def keys(self) -> Keys:
@@ -144,7 +159,7 @@ class Description(Strict):
     def own_columns(self) -> list[str]:
         """The fields' columns that no join gives."""
         joined = {column for join in self.join for column in join.columns}
-        return [column for column in self.fields.values() if column not in joined]
+        return [column for column in dict.fromkeys(self.fields.values()) if column not in joined]
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -157,6 +172,16 @@ class Description(Strict):
         if isinstance(self.missing, dict):
             return self.missing
         return dict.fromkeys(self.fields.values(), self.missing) if self.missing else {}
+
+    def check_codes(self, others: list[str]) -> None:
+        """Refuse missing codes that no column would get. A study may name the `others`."""
+        times = [keys.time.column for keys in (self.keys, *self.join) if keys.time]
+        for setting, codes in (("missing", self.missing_codes), ("not_missing", self.not_missing)):
+            if unknown := {*codes} - {*self.fields.values(), *times, *others}:
+                raise InputError(
+                    f"The description's {setting} has {min(unknown)}, which is not an input or "
+                    "another column. Check its spelling."
+                )
 
     def unconfirmed(self, column: str, codes: list[float]) -> list[float]:
         """Those of these suspected missing codes that are not declared to be real values."""
@@ -184,7 +209,6 @@ class Description(Strict):
             raise ValueError(f"at most {MAX_INPUT_COLUMNS:,} columns can be inputs")
         labels = {key(self.diagnosis.column), key(self.patient)}
         read = {*self.fields.values()}
-        times = {keys.time.column for keys in (self.keys, *self.join) if keys.time}
         joined = Counter(column for join in self.join for column in join.columns)
         combined = {*self.combine} if isinstance(self.combine, dict) else set()
         faults = {
@@ -194,8 +218,7 @@ class Description(Strict):
             "is named twice": [name for name, n in Counter(self.inputs).items() if n > 1],
             "is a reserved name; rename the column": {*self.inputs} & {*RESERVED},
             "is in categorical but not in static": {*self.categorical} - {*self.static},
-            "is in missing but is not an input": {*self.missing_codes} - read - times,
-            "is in not_missing but is not an input": {*self.not_missing} - read - times,
+            "cannot be an input: it is the time of death": {*self.inputs} & {self.death or ""},
             "is in combine but is not an input": combined - read,
             "is in a join's columns but is not an input or the diagnosis": joined.keys() - read,
             "is in the columns of two joins": [name for name, n in joined.items() if n > 1],

@@ -6,13 +6,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bench.datasets.assemble import Layout, assemble, merge_repeats, source_of
+from bench.datasets.assemble import (
+    DAYS_PER_MONTH,
+    DEATH,
+    Layout,
+    assemble,
+    merge_repeats,
+    source_of,
+)
 from bench.datasets.dataset import Dataset
 from bench.datasets.generic.description import Description, Join, Keys
+from bench.datasets.generic.named import with_named
 from bench.datasets.generic.records import read_records, same_person
 from bench.datasets.generic.sources import DescribedTables, load_described
 from bench.datasets.generic.times import check_schedule, read_schedule
-from bench.datasets.join import CODE, join_records
+from bench.datasets.join import CODE, TIME, in_days, join_records
+from bench.datasets.named import Named
 from bench.datasets.notes import Notes
 from bench.datasets.tables.table import TextTable
 from protocols.errors import InputError, some_of
@@ -24,12 +33,18 @@ def read_described(
     description: Description,
     path: Path,
     need_diagnoses: bool,
+    named: Named,
     data: Path | pd.DataFrame | None = None,
 ) -> Dataset:
     """Read the cohort that the file `path` describes. `data` stands in for its `table`."""
-    notes, tables = Notes(), load_described(description, path.parent, data)
-    visits = read_visits(tables, description, need_diagnoses, notes)
-    inputs = {name: column for name, column in description.fields.items() if name != "diagnosis"}
+    notes, named = Notes(), named.beyond(description.inputs)
+    tables = load_described(description, path.parent, named, data)
+    extended, tables = with_named(description, tables, named, "table")
+    extended.check_codes(tables.ignored)
+    visits = read_visits(tables, extended, need_diagnoses, notes)
+    if description.death:
+        _check_deaths(visits, description)
+    inputs = {n: c for n, c in description.fields.items() if n not in ("diagnosis", DEATH)}
     blank = [column for name, column in inputs.items() if visits[name].isna().all()]
     # New patients may all lack an input, but a model cannot be trained on one that is blank.
     if blank and need_diagnoses and len(visits):
@@ -37,7 +52,7 @@ def read_described(
             f"{path}: {some_of(blank)} is blank throughout. Check the column, its missing codes "
             "and any join, or remove it from the description." + "".join(f" {n}." for n in notes)
         )
-    return to_dataset(visits, tables, description, "table", path, notes)
+    return to_dataset(visits, tables, description, named, "table", path, notes)
 
 
 def read_visits(
@@ -55,6 +70,8 @@ def read_visits(
                 if need_diagnoses or not labels:
                     table.require(*fields.values())
                 visits = visits.join(_joined(visits, table, join, fields, description, notes))
+    if DEATH in visits:
+        visits[DEATH] = visits["months"] + (visits[DEATH] - in_days(visits[TIME])) / DAYS_PER_MONTH
     return visits
 
 
@@ -62,14 +79,27 @@ def to_dataset(
     visits: pd.DataFrame,
     tables: DescribedTables,
     description: Description,
+    named: Named,
     kind: str,
     path: Path,
     notes: Notes,
 ) -> Dataset:
     mri, pet = map(description.measures, ("mri", "pet"))
     layout = Layout(description.diagnosis.classes, description.scales, description.static, mri, pet)
+    visits, layout = named.add(visits, layout, visits[named.names], notes)
     source = source_of(description.name, kind, tables.visits, *(t for _, t in tables.joined))
     return assemble(visits, layout, source, path, notes, tables.ignored)
+
+
+def _check_deaths(visits: pd.DataFrame, description: Description) -> None:
+    """A month's grace allows for deaths that are dated to the month."""
+    died = visits.groupby("patient")[DEATH].transform("first")
+    if (after := visits["months"] > died + 1).any():
+        raise InputError(
+            f"{visits['source_row'][after].iloc[0]}: this visit is after the patient's death. "
+            f"{description.death} must give the time of death as {description.time.column} gives "
+            "that of a visit, and be blank for the living."
+        )
 
 
 def _own_visits(
@@ -84,7 +114,7 @@ def _own_visits(
     table.require(*keys.names, *required, *([schedule.column] if schedule else []))
     rows = read_records(table, keys, fields, description, notes)
     rows["scheduled"] = read_schedule(table, schedule) if schedule else np.nan
-    static = [name for name in fields if name in description.static]
+    static = [name for name in fields if name in description.per_patient]
     measured = rows[[name for name in fields if name not in static]].notna().any(axis=1)
     problem = "but every visit needs one. Fill it in or, if this is a total row, remove it"
     for column, name in ((description.patient, "patient"), (description.time.column, "months")):
@@ -138,7 +168,7 @@ def _joined(
 
     absent = ~visits["patient"].drop_duplicates().isin(merged["patient"])
     notes.tally(f"Patients without a record of {some_of(list(fields.values()), 3)}", absent.sum())
-    static = [name for name in names if name in description.static]
+    static = [name for name in names if name in description.per_patient]
     changing = [name for name in names if name not in static]
     # The last visit is the only one that an undated diagnosis or score cannot be later than.
     if changing and visits["patient"].duplicated().any():

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from bench.datasets.assemble import DEATH
 from bench.datasets.generic.description import Description, Keys
 from bench.datasets.generic.missing import blank_listed, refuse_unlisted, suspected_codes
 from bench.datasets.generic.times import read_times
-from bench.datasets.join import CODE
+from bench.datasets.join import CODE, TIME, in_days
 from bench.datasets.notes import Notes
 from bench.datasets.tables.table import TOTAL, TOTAL_ROW, TextTable, plain
 
@@ -35,6 +36,11 @@ def read_records(
     for name, column in fields.items():
         if name == "diagnosis":
             columns[name] = _diagnoses(table, description)
+        elif name == DEATH:
+            time = description.time.model_copy(update={"column": column})
+            columns[name] = in_days(read_times(table, time, description)[TIME])
+        elif name in description.attributes:
+            columns[name] = table.convert(column, plain)
         elif name in description.paths:
             columns[name] = table.text(column)
         else:

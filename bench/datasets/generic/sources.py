@@ -8,6 +8,7 @@ import pandas as pd
 from bench.datasets.assemble import MARKER
 from bench.datasets.generic.description import Description, Join
 from bench.datasets.generic.wide import find_waves, to_long
+from bench.datasets.named import Named
 from bench.datasets.tables.bids import PARTICIPANT, load_sessions
 from bench.datasets.tables.load import load_table
 from bench.datasets.tables.table import TextTable
@@ -23,11 +24,12 @@ class DescribedTables:
 
 
 def load_described(
-    description: Description, folder: Path, data: Path | pd.DataFrame | None = None
+    description: Description, folder: Path, named: Named, data: Path | pd.DataFrame | None = None
 ) -> DescribedTables:
     """Paths start at `folder`. `data` stands in for the description's `table`."""
     source = folder / description.table if data is None else data
-    names = description.columns
+    further = [*named.names, *(name.partition(".")[2] for name in named.names if "." in name)]
+    names = (*description.columns, *named.names)
     if isinstance(source, Path) and source.is_dir():
         visits = load_sessions(source, names)
         people = load_table(source / "participants.tsv", (PARTICIPANT, *names))
@@ -44,9 +46,17 @@ def load_described(
 
     # What participants.tsv or a wide table holds once a person is joined by patient.
     once = [name for name in description.own_columns if people.has(name) and not visits.has(name)]
-    joined = [(Join(table=people.name, columns=tuple(once)), people)] if once else []
+    by_patient = Join.model_construct(table=people.name, columns=tuple(once))
+    needed = once or any(people.has(name) and not visits.has(name) for name in named.names)
+    joined = [(by_patient, people)] if needed else []
     for join in description.join:
-        columns = [join.patient or description.patient, *join.names, *join.columns, MARKER]
+        columns = [
+            join.patient or description.patient,
+            *join.names,
+            *join.columns,
+            MARKER,
+            *further,
+        ]
         table = load_table(folder / join.table, columns)
         joined.append((join, table))
         ignored += table.other_than(columns)

@@ -23,10 +23,15 @@ def find_waves(table: TextTable, description: Description, names: Sequence[str])
     The waves are the affixes of the time column or, if that is `wave`, those that give a time.
     """
     time = description.time
-    if table.has(time.column):
+    # With `day` and `day_2`, the first wave has no affix. A long table can have such a pair too.
+    bare = table.has(time.column)
+    if bare and (
+        time.column == WAVE or table.text(description.patient).dropna().duplicated().any()
+    ):
         return {}
     # A static column that stands once needs no waves.
-    stems = {key(n): n for n in names if not (n in description.static and table.has(n))}
+    once = description.per_patient.values()
+    stems = {key(n): n for n in names if not (n in once and table.has(n))}
     found: Waves = {}
     for column in table.header:
         whole = key(column)
@@ -41,9 +46,15 @@ def find_waves(table: TextTable, description: Description, names: Sequence[str])
         return affix in map(key, time.codes) if time.codes else month_named(affix) is not None
 
     waves = {affix: columns for affix, columns in found.items() if is_wave(affix)}
+    if bare:
+        # So that `day_of_birth` is no wave.
+        waves = {a: c for a, c in waves.items() if re.search(r"\d|^f(ollow)?u", a)}
+    if bare and waves:
+        waves = {"": {n: n for columns in waves.values() for n in columns if table.has(n)}} | waves
     if len(waves) < 2:
         return {}
-    if both := [name for columns in waves.values() for name in columns if table.has(name)]:
+    both = [name for columns in waves.values() for name in columns if table.has(name)]
+    if both and not bare:
         raise InputError(f"{table.name} has {both[0]} with and without a wave. Add its wave.")
     taken = {*names, *(column for columns in waves.values() for column in columns.values())}
     for affix, columns in found.items():
@@ -62,9 +73,9 @@ def to_long(table: TextTable, description: Description, waves: Waves) -> TextTab
     for wave, columns in waves.items():
         cells = {name: table.column(column) for name, column in columns.items()}
         cells[description.patient] = table.column(description.patient)
-        part = pd.DataFrame(cells, table.cells.index + f", wave {wave}", dtype=object)
+        part = pd.DataFrame(cells, table.cells.index + f", wave {wave}" * bool(wave), dtype=object)
         held = np.zeros(len(table), bool)
-        for name in columns.keys() - description.static:
+        for name in columns.keys() - description.per_patient.values():
             held |= table.text(columns[name]).notna().to_numpy()
         parts.append(part.assign(**{WAVE: wave})[held])
     cells = pd.concat(parts).astype(object).fillna("")

@@ -11,6 +11,7 @@ from bench.datasets.assemble import MARKER
 from bench.datasets.limits import MAX_SIMULATED_PATIENTS
 from bench.datasets.simulation import course, measures
 from bench.datasets.simulation.schedule import Design, plan_visits
+from bench.datasets.simulation.sites import MAX_SITES, site_effects
 from protocols.errors import InputError
 
 KINDS = {
@@ -57,7 +58,11 @@ class Simulation:
 
     @property
     def table(self) -> pd.DataFrame:
-        return self.records[list(_MERGED)]
+        return self.records[[*_MERGED, *self.biomarkers]]
+
+    @property
+    def biomarkers(self) -> list[str]:
+        return [name for name in measures.BIOMARKERS if name in self.records]
 
 
 def simulate(
@@ -66,12 +71,16 @@ def simulate(
     seed: int = 0,
     signal: str = "all",
     noise: float = 1.0,
+    biomarkers: bool = False,
+    sites: int = 1,
 ) -> Simulation:
     """`patients` counts the people in the table, before a protocol leaves some out.
 
     `signal` names the inputs that predict the diagnoses, and `noise` scales measurement noise.
+    `biomarkers` adds `measures.BIOMARKERS`, and changes nothing else. Several `sites` differ
+    in their patients, raters and scanners.
     """
-    _check(kind, patients, seed, signal, noise)
+    _check(kind, patients, seed, signal, noise, sites)
     design, rng = KINDS[kind], np.random.default_rng(seed)
     people = course.enrol(patients or design.patients, design.stages, rng)
     visits = plan_visits(people.join(_identities(people, rng)), design, signal == "all", rng)
@@ -87,18 +96,31 @@ def simulate(
         if signal in shown:
             shown[signal] = final[visits["person"]] + 0.5 + 0.1 * visits["years"].to_numpy()
 
+    # The options have generators of their own, so that the draws above and below stay the same.
+    tested = course.impairment(visits)
+    if sites > 1:
+        site, offsets = site_effects(visits, stage, sites, np.random.default_rng([seed, 1]))
+        visits = visits.assign(SITE=site, PTID=site.astype(str) + visits["PTID"].str[3:])
+        tested = tested + offsets["tests"]
+        shown = {name: level + offsets[name] for name, level in shown.items()}
+
     error = measures.Noise(visits, noise, rng)
-    tests = measures.cognitive_tests(visits, course.impairment(visits), error)
+    tests = measures.cognitive_tests(visits, tested, error)
     severities = {name: measures.severity(visits, level, error) for name, level in shown.items()}
     volumes = measures.freesurfer(visits, severities["mri"], error)
     records = pd.concat(
         [_adnimerge_columns(visits, stage), tests, ravlt_scores(tests), volumes], axis=1
     )
     records["FDG"] = measures.fdg(visits, severities["pet"], error)
+    if biomarkers:
+        error = measures.Noise(visits, noise, np.random.default_rng([seed, 2]))
+        records = records.join(measures.csf(visits, course.impairment(visits, 3), error))
     return Simulation(records, _scans(records, severities))
 
 
-def _check(kind: str, patients: int | None, seed: int, signal: str, noise: float) -> None:
+def _check(
+    kind: str, patients: int | None, seed: int, signal: str, noise: float, sites: int
+) -> None:
     for option, value, choices in (("kind", kind, KINDS), ("signal", signal, SIGNALS)):
         if value not in choices:
             raise InputError(f"Unknown --{option} {value!r}. Choose one of {', '.join(choices)}.")
@@ -106,6 +128,8 @@ def _check(kind: str, patients: int | None, seed: int, signal: str, noise: float
         raise InputError(f"--patients must be from 1 to {MAX_SIMULATED_PATIENTS:,}.")
     if not 0 <= noise <= 5:
         raise InputError("--noise must be from 0 to 5; 1 is realistic.")
+    if not 1 <= sites <= MAX_SITES:
+        raise InputError(f"--sites must be from 1 to {MAX_SITES}.")
     if seed < 0:
         raise InputError("--seed must be 0 or more.")
 

@@ -1,14 +1,17 @@
 """Write a simulation as a download, and read it back."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bench.datasets.dataset import Dataset
+from bench.datasets.named import not_found
 from bench.datasets.read import read_dataset
 from bench.datasets.simulation.cohort import Simulation
 from bench.datasets.simulation.forms import as_adnimerge, as_bids, as_raw_tables
+from bench.datasets.simulation.measures import BIOMARKERS
 from protocols.atomic import replace_unless_edited, scratch_beside, written_files
 from protocols.errors import InputError
 
@@ -62,8 +65,14 @@ def _is_free(target: Path, files: dict[str, bytes], ours: set[Path]) -> bool:
     return all(path in ours or path.read_bytes() == new.get(path) for path in there)
 
 
-def simulated_dataset(simulation: Simulation) -> Dataset:
-    """The simulation as the ADNIMERGE reader sees it."""
+def simulated_dataset(simulation: Simulation, **named: Sequence[str]) -> Dataset:
+    """The simulation as the ADNIMERGE reader sees it. `named` are columns, as it takes them."""
+    for name in chain(*named.values()):
+        if name not in simulation.table:
+            advice = f" Its biomarkers are {' and '.join(BIOMARKERS)}; any other needs --data."
+            raise not_found(name, "the simulated cohort", simulation.table, advice)
     with TemporaryDirectory() as folder:
-        dataset = read_dataset(write_simulation(simulation, Path(folder)))
+        dataset = read_dataset(
+            write_simulation(simulation, Path(folder)), True, description=None, **named
+        )
     return replace(dataset, folder=Path())

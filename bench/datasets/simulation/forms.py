@@ -35,7 +35,8 @@ def as_bids(simulation: Simulation) -> dict[str, str]:
     participants = records[[*person, MARKER]].rename(columns=person)
     participants = participants.assign(sex=records["PTGENDER"].str[0])
     participants.insert(0, "participant_id", subjects)
-    sessions = records[list(clinica.SESSION)].rename(columns=clinica.SESSION)
+    sessions = records[[*clinica.SESSION, *simulation.biomarkers]]
+    sessions = sessions.rename(columns=clinica.SESSION | clinica.FURTHER)
     sessions.insert(0, "diagnosis", records["DX"].replace("Dementia", "AD"))
     sessions.insert(0, "examination_date", records["EXAMDATE"])
     sessions.insert(0, "session_id", records["M"].map("ses-M{:03}".format))
@@ -90,6 +91,11 @@ def as_raw_tables(simulation: Simulation) -> dict[str, str]:
             for region, mean in (("MetaROI", 1.25 * pet["FDG"]), ("Top50PonsVermis", 1.25))
         ),
     }
+    if names := simulation.biomarkers:
+        drawn = visits.dropna(subset=names)
+        tables["UPENNBIOMK_ROCHE_ELECSYS"] = _table(drawn, "EXAMDATE", **drawn[names]).drop(
+            columns="VISCODE"
+        )
     return {f"{name}_{_STAMP}.csv": _text(table) for name, table in tables.items()}
 
 

@@ -6,6 +6,8 @@ from scipy.special import expit
 
 from bench.datasets.adni.columns import RAVLT_ITEMS
 
+# The planted one, and the useless one.
+BIOMARKERS = ("PTAU", "ABETA40")
 # Volume in mm3 at severity 0, its change at severity 1, and the spread between people.
 _REGIONS = {
     "Hippocampus": (8250, -4000, 0.04),
@@ -76,6 +78,17 @@ def freesurfer(visits: pd.DataFrame, atrophy: np.ndarray, noise: Noise) -> pd.Da
     frame = pd.DataFrame(volumes).round().where(visits["mri"], axis=0)
     frame.loc[noise.missing(0.05), ["Entorhinal", "Fusiform", "MidTemp"]] = np.nan
     return frame
+
+
+def csf(visits: pd.DataFrame, later_impairment: np.ndarray, noise: Noise) -> pd.DataFrame:
+    """p-tau181 and amyloid-beta 40 in pg/mL. Four in five have a puncture, half of them repeats."""
+    level = later_impairment + noise.per_person(0.33) + noise.per_visit(0.12)
+    ptau = (15 * np.exp(0.38 * level)).clip(8, 120).round(2)
+    abeta40 = (17_500 * np.exp(noise.per_person(0.28) + noise.per_visit(0.08))).round()
+    consent = noise.rng.random(visits["person"].max() + 1)[visits["person"]]
+    month = visits["scheduled"]
+    drawn = (month % 24 == 0) & (consent < np.where(month == 0, 0.8, 0.4)) & ~noise.missing(0.02)
+    return pd.DataFrame(dict(zip(BIOMARKERS, (ptau, abeta40), strict=True))).where(drawn, axis=0)
 
 
 def fdg(visits: pd.DataFrame, hypometabolism: np.ndarray, noise: Noise) -> pd.Series:

@@ -45,6 +45,16 @@ def load_table(source: Path | pd.DataFrame, columns: Iterable[str]) -> TextTable
     return table
 
 
+def read_header(path: Path, keys: Iterable[str]) -> list[str]:
+    """The names of all columns, if a header has one of these `keys`."""
+    wanted = frozenset(map(key, keys))
+    for sheet in read_sheets(path, wanted):
+        for row in islice(sheet.rows, HEADER_ROWS):
+            if wanted & {*map(key, row)}:
+                return [name.strip() for name in sheet.header or row]
+    return []
+
+
 def _collect(
     sheet: SheetRows, header: Row, below: Iterable[tuple[int, Row]], wanted: frozenset[str]
 ) -> TextTable:

@@ -8,8 +8,7 @@ import pyreadstat
 import pytest
 import rdata
 
-from bench.datasets.generic.description import Description
-from bench.datasets.generic.reader import read_described
+from bench.datasets.read import read_dataset
 from protocols.hashing import fingerprint
 from tests.bench.datasets.made_up import (
     ADNIMERGE,
@@ -149,7 +148,7 @@ def test_a_total_row_is_called_that(tmp_path, row):
 
 def test_a_data_frame_takes_the_same_path(tmp_path, clean):
     path = write(tmp_path / "cohort.toml", COHORT_TOML)
-    dataset = read_described(Description.load(path), path, True, TYPED.set_index("id"))
+    dataset = read_dataset(TYPED.set_index("id"), description=path)
     assert fingerprint(dataset.cohort) == clean
 
 

@@ -1,6 +1,10 @@
+import hashlib
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import chi2_contingency, f_oneway
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -9,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from bench.datasets.export import visit_table
 from bench.datasets.read import read_dataset
 from bench.datasets.simulation import FORMS, simulate, simulated_dataset, write_simulation
+from bench.datasets.simulation.forms import as_adnimerge
 from protocols.errors import InputError
 from protocols.protocol import load_protocol
 from protocols.task import make_task
@@ -169,3 +174,39 @@ def test_extreme_options_still_give_readable_files(tmp_path, patients, noise):
 def test_bad_options(option):
     with pytest.raises(InputError, match=f"--{next(iter(option))}"):
         simulate(**option)
+
+
+def test_the_released_default_has_not_changed_and_biomarkers_only_add_columns(default):
+    def digest(simulation):
+        scans = simulation.scans.to_csv(float_format="%.8g", lineterminator="\n")
+        return hashlib.sha256((as_adnimerge(simulation)[""] + scans).encode()).hexdigest()[:16]
+
+    marked = simulate("conversion", biomarkers=True)
+    unmarked = replace(marked, records=marked.records.drop(columns=["PTAU", "ABETA40"]))
+    assert (digest(default), digest(unmarked)) == ("807bdfd54405305a", "3b502fa09100fcdd")
+
+
+def test_one_biomarker_adds_to_cognition_and_mri_and_the_other_does_not():
+    table = simulate("conversion", 4000, biomarkers=True).table
+    base = ["ADAS13", "RAVLT_immediate", "Hippocampus", "ICV", "AGE"]
+    later = table[table["M"] == 36].set_index("RID")["DX"].dropna()
+    first = table[table["M"] == 0].set_index("RID")
+    assert first["PTAU"].notna().mean() == pytest.approx(0.78, abs=0.03)
+    first = first.loc[later.index].dropna(subset=[*base, "PTAU"])
+    model = make_pipeline(StandardScaler(), LogisticRegression())
+    alone, planted, useless = (
+        cross_val_score(
+            model, first[base + more], later[first.index] == "Dementia", scoring="roc_auc"
+        ).mean()
+        for more in ([], ["PTAU"], ["ABETA40"])
+    )
+    assert planted > alone + 0.05
+    assert useless == pytest.approx(alone, abs=0.005)
+
+
+def test_sites_differ_in_their_patients_and_their_instruments():
+    table = simulate(patients=2000, signal="none", sites=10).table.query("M == 0")
+    assert chi2_contingency(pd.crosstab(table["SITE"], table["DX"])).pvalue < 1e-6
+    for name in ("ADAS11", "Hippocampus", "FDG"):
+        by_site = [values.dropna() for _, values in table.groupby("SITE")[name]]
+        assert f_oneway(*by_site).pvalue < 1e-6
