@@ -16,7 +16,7 @@ from bench.datasets.tables.sheets import key
 from bench.datasets.tables.table import TextTable
 from protocols.errors import InputError, some_of
 
-_DATE = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?[./ -]\w{1,3}[./ -]\d{2,4}")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?([./ -])\w{1,3}\1\d{2,4}")
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Named:
     ) -> tuple[pd.DataFrame, Layout]:
         """The visits and their layout, with each visit's `values` of these columns."""
         added = tuple(n for n in self.names if n not in (*self.scales, *self.static))
-        if blank := [name for name in added if values[name].isna().all()]:
+        if blank := [name for name in added if len(visits) and values[name].isna().all()]:
             raise InputError(
                 f"{some_of(blank)} has no value at any visit. Check the column, or leave it out "
                 "of the study." + "".join(f" {note}." for note in notes)

@@ -22,7 +22,7 @@ NAN = np.nan
 MERGED = frame(ADNIMERGE).assign(
     MMSE=[28, 27, -1, None, 30, 29],
     ABETA=["<200", None, "650.5", None, ">1700", None],
-    mPACC=[-4.25, -1.5, -7.5, None, 1.25, -4],
+    mPACC=[-4.25, "-1.5E-00", -7.5, None, "1.25E-00", -4],
     MMSE_bl=[28] * 4 + [30] * 2,
     HAND=["Left", None, None, None, "-4", "Right"],
     rank=[1, 2, 3, 4, 5, 6],
@@ -30,7 +30,7 @@ MERGED = frame(ADNIMERGE).assign(
 # Patient 42 is seen on 2006-01-15, 2006-07-20 and, with dementia, 2007-02-14.
 PLASMA = """\
 RID,VISCODE2,EXAMDATE,pT217_F,NFL
-42,sc,2005-12-20,0.25,10
+42,sc,2005-12-20,2.5E-01,10
 42,m06,2007-02-20,0.75,11
 42,,2007-12-01,0.9,12
 4100,bl,2011-09-23,0.125,13
@@ -86,7 +86,7 @@ def test_a_models_column_keeps_its_kind_in_a_cohort_of_first_visits():
 
 def test_a_table_beside_adnimerge_is_joined_and_never_moves_back(merged, tmp_path):
     write(tmp_path / "All_Subjects_PLASMA_05Mar2026.csv", PLASMA)
-    write(tmp_path / "All_Subjects_PLASMA_05Apr2025.csv", PLASMA.replace("0.25", "0.5"))
+    write(tmp_path / "All_Subjects_PLASMA_05Apr2025.csv", PLASMA.replace("0.75", "0.5"))
     write(tmp_path / "broken.xlsx", "no workbook")
     # The sample coded m06 was drawn after the diagnosis at m12.
     same(column(merged, "pT217_F"), [0.25, NAN, 0.25, NAN, 0.75, NAN])
