@@ -237,7 +237,11 @@ def report(
 
 
 def import_predictions(
-    folder: StrPath, predictions: StrPath, *, name: str | None = None, quiet: bool = False
+    folder: StrPath,
+    predictions: StrPath | pd.DataFrame,
+    *,
+    name: str | None = None,
+    quiet: bool = False,
 ) -> Report:
     """Add predictions that were made elsewhere on the run's folds.csv: `bench import`.
 
@@ -254,7 +258,7 @@ def import_predictions(
 
     store = _existing(folder)
     with store.locked():
-        add_rows(store, Path(predictions), name)
+        add_rows(store, _source(predictions), name)
     return report(folder, quiet=quiet)
 
 
@@ -305,7 +309,7 @@ def predict(
     nearest = next(filter(Path.exists, out.resolve().parents))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"Cannot write in {nearest}. Choose another --out.")
-    new = NewCohort(Path(data), _path(images), different_people, same_units)
+    new = NewCohort(_source(data), _path(images), different_people, same_units, description)
     found = apply_models(loaded, new, methods, reference, Compute(jobs, device), console)
     for name, reason in found.failed.items():
         console.print(f"{name} failed: {reason}")
@@ -403,6 +407,10 @@ def _existing(folder: StrPath) -> RunFolder:
     store = RunFolder(Path(folder))
     store.read_run()
     return store
+
+
+def _source(given: StrPath | pd.DataFrame) -> Path | pd.DataFrame:
+    return given if isinstance(given, pd.DataFrame) else Path(given)
 
 
 def _path(path: StrPath | None) -> Path | None:

@@ -55,7 +55,13 @@ class Entry:
             return cls(method, method.name)
         if is_importable(method) and not method.__module__.startswith("user_"):
             return cls(method, f"{method.__module__}:{method.__qualname__}")
-        return cls(method, cloudpickle.dumps(method))
+        try:
+            return cls(method, cloudpickle.dumps(method))
+        except (TypeError, pickle.PicklingError) as error:
+            raise InputError(
+                f"{method.name} cannot be sent to the workers: {error}. Create that object inside "
+                "its methods."
+            ) from None
 
     @property
     def home(self) -> Path | None:
@@ -71,7 +77,12 @@ class Entry:
         """The code that the method runs."""
         if isinstance(self.locator, bytes):
             return reader.reach_live(self.method)
-        return reader.reach(self.method)
+        source, _, name = self.locator.rpartition(":")
+        return (
+            reader.reach(self.method, _import(source), name)
+            if source
+            else reader.reach(self.method)
+        )
 
 
 def built_in() -> dict[str, type[Method]]:
@@ -122,9 +133,7 @@ def load(locator: Locator) -> type[Method]:
     if not source:
         return built_in()[locator]
     try:
-        module = (
-            _run_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
-        )
+        module = _import(source)
     except SystemExit:
         raise InputError(
             f"{source} exits when it is imported. Put its script under "
@@ -165,9 +174,11 @@ def _name_clash(source: str, error: Exception) -> str:
     return ""
 
 
-def _run_file(path: Path) -> ModuleType:
-    module = _run_source(path, path.read_bytes())
-    sys.modules[module.__name__] = module
+def _import(source: str) -> ModuleType:
+    if not source.endswith(".py"):
+        return importlib.import_module(source)
+    module = _run_source(Path(source), Path(source).read_bytes())
+    sys.modules[module.__name__] = module  # another folder's file of this name may have been there
     return module
 
 

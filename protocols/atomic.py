@@ -16,6 +16,7 @@ from protocols.hashing import file_digest
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 LEDGER = ".bench-written.json"  # the digests of the files that we wrote into a folder
+REPORT_LEDGER = ".bench-report.json"  # the same for a report, which is replaced as a whole
 
 
 @contextmanager
@@ -53,7 +54,7 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
-def replace_unless_edited(drafts: Path, folder: Path, whole: bool = False) -> list[str]:
+def replace_unless_edited(drafts: Path, folder: Path, ledger: str = LEDGER) -> list[str]:
     """Move every file under `drafts` to the same place under `folder`.
 
     A file there is replaced only if we wrote it and nobody has changed it. Any other is kept, and
@@ -62,12 +63,13 @@ def replace_unless_edited(drafts: Path, folder: Path, whole: bool = False) -> li
     Args:
         drafts: A folder on the same file system, such as `scratch_beside` gives.
         folder: Where the files belong. A hidden ledger there records what we wrote.
-        whole: The drafts are all that we write here, so remove our other unchanged files.
+        ledger: With `REPORT_LEDGER`, the earlier report's other unchanged files are removed.
 
     Returns:
         A message for each file that was kept.
     """
-    ledger, moves, messages = _read_ledger(folder), {}, []
+    whole = ledger == REPORT_LEDGER
+    known, moves, messages = _read_ledger(folder / ledger), {}, []
     for draft in sorted(filter(Path.is_file, drafts.rglob("*"))):
         wanted = folder / draft.relative_to(drafts)
         stem, dot, suffixes = wanted.name.partition(".")
@@ -75,7 +77,7 @@ def replace_unless_edited(drafts: Path, folder: Path, whole: bool = False) -> li
             mark = f".new{number if number > 1 else ''}" if number else ""
             target = wanted.with_name(stem + mark + dot + suffixes)
             name = target.relative_to(folder).as_posix()
-            if _is_replaceable(target, draft, ledger.get(name, [])):
+            if _is_replaceable(target, draft, known.get(name, [])):
                 break
         moves[name] = draft
         if target != wanted:
@@ -85,40 +87,39 @@ def replace_unless_edited(drafts: Path, folder: Path, whole: bool = False) -> li
 
     # Both versions are on record while files move, so that a kill leaves none looking edited.
     written = {name: [file_digest(draft)] for name, draft in moves.items()}
-    both = {name: ledger.get(name, []) + written.get(name, []) for name in ledger | written}
-    write_text(folder / LEDGER, json.dumps(both))
+    both = {name: known.get(name, []) + written.get(name, []) for name in known | written}
+    write_text(folder / ledger, json.dumps(both))
     for name, draft in moves.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         draft.replace(folder / name)
-    for name in ledger.keys() - written.keys() if whole else ():
+    for name in known.keys() - written.keys() if whole else ():
         inside = (folder / name).resolve().is_relative_to(folder.resolve())
-        if inside and file_digest(folder / name) in ledger[name]:
+        if inside and file_digest(folder / name) in known[name]:
             (folder / name).unlink()
-    write_text(folder / LEDGER, json.dumps(written if whole else ledger | written))
+    write_text(folder / ledger, json.dumps(written if whole else known | written))
     return messages
 
 
-def adopt(folder: Path, names: list[str]) -> None:
-    """Record files as ours that are known to be unchanged, though no ledger has them."""
-    digests = {name: [file_digest(folder / name)] for name in names}
-    write_text(folder / LEDGER, json.dumps(_read_ledger(folder) | digests))
-
-
-def written_files(folder: Path) -> dict[str, bool]:
+def written_files(folder: Path, ledger: str = LEDGER) -> dict[str, bool]:
     """The files that `replace_unless_edited` put into a folder, and whether each is unchanged."""
-    return {name: file_digest(folder / name) in ours for name, ours in _read_ledger(folder).items()}
+    return {
+        name: file_digest(folder / name) in ours
+        for name, ours in _read_ledger(folder / ledger).items()
+    }
 
 
 def latest_version(path: Path) -> Path:
-    """Where `replace_unless_edited` last put a file: at `path`, unless the user's edit is there."""
+    """Where a report's file was last put: at `path`, unless the user's edit is there."""
     stem, dot, suffixes = path.name.partition(".")
     beside = re.compile(rf"{re.escape(stem)}\.new\d*{re.escape(dot + suffixes)}")
-    return path.with_name(next(filter(beside.fullmatch, _read_ledger(path.parent)), path.name))
+    return path.with_name(
+        next(filter(beside.fullmatch, _read_ledger(path.with_name(REPORT_LEDGER))), path.name)
+    )
 
 
-def _read_ledger(folder: Path) -> dict[str, list[str | None]]:
+def _read_ledger(path: Path) -> dict[str, list[str | None]]:
     try:
-        return dict(json.loads((folder / LEDGER).read_bytes()))
+        return dict(json.loads(path.read_bytes()))
     except (OSError, TypeError, ValueError):
         return {}
 

@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import Any, Self
 
 from protocols.errors import InputError
 from protocols.hashing import fingerprint
@@ -29,6 +30,11 @@ class Module:
 
     path: Path
     root: Path
+
+    @classmethod
+    def of(cls, module: ModuleType) -> Self:
+        path = Path(str(module.__file__)).resolve()
+        return cls(path, path.parents[module.__name__.count(".") + (path.name == "__init__.py")])
 
     @property
     def top_level(self) -> str:
@@ -73,7 +79,7 @@ class Reach:
 
     ours: set[str] = field(default_factory=set)
     theirs: set[Module] = field(default_factory=set)
-    live: str = ""  # the fingerprint of code that has no file
+    live: str = ""  # which of a user's definitions it is, or the fingerprint of one with no file
     seen: set[tuple[Module, str]] = field(default_factory=set)
 
     @property
@@ -87,17 +93,27 @@ class Reach:
         return fingerprint(sorted(self.ours), self.user_fingerprint)
 
 
+def _source_files(root: Path, *parts: str) -> list[Path]:
+    stem = root.joinpath(*parts)
+    return list(filter(Path.is_file, (stem / "__init__.py", stem.with_suffix(".py"))))
+
+
 class CodeReader:
     """Follows names and import statements without running them, and reads each file once."""
 
     def __init__(self) -> None:
-        self._module = cache(Module)
+        self._module, self._files = cache(Module), cache(_source_files)
 
-    def reach(self, definition: Any) -> Reach:
-        """What a top-level function or class reaches, through its base classes too."""
-        reach = Reach()
-        for module, name in defining_modules(definition):
-            self._visit(self._module(module.path, module.root), name, reach)
+    def reach(self, definition: Any, found_in: ModuleType | None = None, name: str = "") -> Reach:
+        """What a top-level function or class reaches, through its base classes too.
+
+        A user's method is the `name` that it is `found_in` a module by, whatever defines it.
+        """
+        reach = Reach(live=name)
+        homes = list(defining_modules(definition))
+        homes += [(Module.of(found_in), name)] if found_in else []
+        for module, defined in homes:
+            self._visit(self._module(module.path, module.root), defined, reach)
         return reach
 
     def reach_live(self, definition: Any) -> Reach:
@@ -134,38 +150,36 @@ class CodeReader:
             reach.ours |= {dotted} if is_ours(importer.path) else set()
             return
         for depth in range(len(parts), 0, -1):
-            stem = root.joinpath(*parts[:depth])
-            for file in filter(Path.is_file, (stem / "__init__.py", stem.with_suffix(".py"))):
+            for file in self._files(root, *parts[:depth]):
                 self._visit(self._module(file, root), ".".join(parts[depth:]), reach)
                 if is_ours(file):
                     return
 
 
 # A process keeps the modules that it first imported, so it also keeps the files as it first read.
-_reader = CodeReader()
+process_reader = CodeReader()
 
 
 @cache
 def code_fingerprint(definition: Any) -> str:
     """The fingerprint of the code that a top-level function or class runs in this process."""
-    return _reader.reach(definition).fingerprint
+    return process_reader.reach(definition).fingerprint
 
 
 def defining_modules(definition: Any) -> Iterator[tuple[Module, str]]:
     """The module and name of a definition, and of each base class that no library defines."""
     for part in getattr(definition, "__mro__", [definition]):
-        if file := getattr(sys.modules.get(part.__module__), "__file__", None):
-            path = Path(file).resolve()
-            root = path.parents[part.__module__.count(".") + (path.name == "__init__.py")]
-            package = part.__module__.partition(".")[0]
-            if not is_library(path) or package == definition.__module__.partition(".")[0]:
-                yield Module(path, root), part.__name__
+        if getattr(home := sys.modules.get(part.__module__), "__file__", None) and home:
+            module, package = Module.of(home), part.__module__.partition(".")[0]
+            if not is_library(module.path) or package == definition.__module__.partition(".")[0]:
+                yield module, part.__name__
 
 
 def syntax_digest(tree: ast.AST) -> str:
     return fingerprint(_syntax(tree))
 
 
+@cache
 def is_ours(path: Path) -> bool:
     return any(path.is_relative_to(ROOT / package) for package in PACKAGES)
 

@@ -2,7 +2,8 @@
 
 Identical values prove nothing where columns are few and coarse. So each patient gets the number of
 matches that chance would give among the patients whose values are at least as rare, and matches
-are refused only where they far exceed it. Two records are compared: whole histories, and first
+are refused only where they far exceed it. Three records are compared: whole histories; the
+measurements alone, which also match when one copy has other demographics or dates; and first
 visits, which also match when one copy was followed for longer.
 """
 
@@ -93,6 +94,11 @@ class _Records:
         yield cls(
             "history", [*map(fingerprint, np.split(visits, patients.first[1:]))], visits, owner
         )
+        measured = visits[:, baseline.shape[1] - len(patients.scales.names) : -1]
+        digests = [
+            fingerprint("measurements", own) for own in np.split(measured, patients.first[1:])
+        ]
+        yield cls("measurements", digests, measured, owner)
         first = baseline[patients.first]
         yield cls("first visit", baseline_digests(patients), first, np.arange(len(first)))
 
@@ -155,5 +161,6 @@ def _beyond_chance(expected: np.ndarray) -> np.ndarray:
 
     ordered = np.sort(expected)
     found = ordered.searchsorted(ordered, "right")
-    excess = (found >= EXCESS * ordered) & (pdtrc(found - 1, ordered) < LEVEL)
-    return expected <= ordered[excess].max(initial=-1)
+    is_chance = not ((found >= EXCESS * ordered) & (pdtrc(found - 1, ordered) < LEVEL)).any()
+    # Where there are copies, a match is named as long as it is more likely one than not.
+    return (expected <= ordered[found >= 2 * ordered].max(initial=-1)) & (not is_chance)

@@ -10,7 +10,7 @@ from protocols.patients import Labelled, Patients
 from protocols.streams import Measures
 
 NEARLY_ALL = 0.98
-FEW_CODES = 12  # a column with no more distinct values may be a code, in any order
+STRICT = NEARLY_ALL, NEARLY_ALL  # a sensitivity and a specificity
 LEVEL = 1e-3  # the chance of refusing a cohort whose inputs say nothing
 
 
@@ -24,7 +24,7 @@ def refuse_giveaways(data: Labelled, allowed: Collection[str] = ()) -> list[str]
     faults = {
         name: fault
         for name, kind, values, present in columns
-        if (fault := _fault(data, kind, values, present, LEVEL / len(columns)))
+        if (fault := _fault(data, kind, values, present, log(LEVEL / len(columns))))
     }
     if refused := [name for name in faults if name not in allowed]:
         listed = ", ".join(f'"{name}"' for name in refused)
@@ -54,51 +54,53 @@ def _columns(patients: Patients) -> Iterator[tuple[str, str, np.ndarray, np.ndar
 
 
 def _fault(
-    data: Labelled, kind: str, values: np.ndarray, at_last: np.ndarray, level: float
+    data: Labelled, kind: str, values: np.ndarray, at_last: np.ndarray, log_level: float
 ) -> str | None:
     ever = ~np.isnan(values)
-    # An age at onset is also there for those who convert after the horizon.
-    share_of_others = 0.5 if kind == "static" else NEARLY_ALL
     for label, name in enumerate(data.classes):
         members = data.labels == label
-        for state, side in (
-            ("is filled in", ever),
-            ("is blank", ~ever),
-            ("is filled in at the last visit", at_last),
-            ("is blank at the last visit", ~at_last),
+        # An age at onset has gaps, and is also there for those who convert after the horizon.
+        loose = [(0.5, NEARLY_ALL), (NEARLY_ALL, 0.5)] if kind == "static" else [STRICT]
+        for state, side, rules in (
+            ("is filled in", ever, loose),
+            ("is blank", ~ever, [STRICT]),
+            ("is filled in at the last visit", at_last, [STRICT]),
+            ("is blank at the last visit", ~at_last, [STRICT]),
         ):
-            if _separates(side, members, level, share_of_others if side is ever else NEARLY_ALL):
+            if any(_separates(side, members, log_level, *rule) for rule in rules):
                 return f"{state} for {_counts(side, members, name)}"
         # A value carried forward from before the diagnosis would hide the match.
         for known in (ever, at_last):
-            if known.sum() >= len(known) / 4:
-                side, tries = _best_split(values[known], members[known])
-                if _separates(side, members[known], level / tries, NEARLY_ALL):
+            splits = _splits(values[known], members[known]) if known.mean() >= 0.25 else ()
+            for side, log_tries in splits:
+                if _separates(side, members[known], log_level - log_tries, *STRICT):
                     return f"has values that single out {_counts(side, members[known], name)}"
     return None
 
 
-def _best_split(values: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, float]:
-    """The side of the best threshold, or set of codes, that holds the class; and how many exist."""
+def _splits(values: np.ndarray, members: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+    """The class's side of the best set of codes and of the best threshold, with the logarithm of
+    how many such splits there are."""
     _, code = np.unique(values, return_inverse=True)
     inside, outside = np.bincount(code, members), np.bincount(code, ~members)
     excess = inside / max(inside.sum(), 1) - outside / max(outside.sum(), 1)
-    if len(excess) <= FEW_CODES:
-        return (excess > 0)[code], 2.0 ** len(excess)
+    yield (excess > 0)[code], len(excess) * log(2)
     cut = np.abs(excess.cumsum()).argmax()
-    return (code <= cut) == (excess.cumsum()[cut] > 0), 2.0 * len(excess)
+    yield (code <= cut) == (excess.cumsum()[cut] > 0), log(2 * len(excess))
 
 
-def _separates(side: np.ndarray, members: np.ndarray, level: float, share_of_others: float) -> bool:
-    """Whether `side` holds nearly all members and few others, beyond what chance would do."""
+def _separates(
+    side: np.ndarray, members: np.ndarray, log_level: float, sensitivity: float, specificity: float
+) -> bool:
+    """Whether `side` finds the members at least so well, and beyond what chance would do."""
     size, hits, on_side = members.sum(), (side & members).sum(), side.sum()
     others = len(members) - size
-    if not size or not others or hits < NEARLY_ALL * size:
+    if not size or not others or hits < sensitivity * size:
         return False
-    if others - (on_side - hits) < share_of_others * others:
+    if others - (on_side - hits) < specificity * others:
         return False
     chance = _log_choose(size, hits) + _log_choose(others, on_side - hits)
-    return chance - _log_choose(len(members), on_side) < log(level)
+    return chance - _log_choose(len(members), on_side) < log_level
 
 
 def _log_choose(n: int, k: int) -> float:

@@ -1,6 +1,8 @@
 import os
-from contextlib import chdir
+import sys
+from contextlib import chdir, nullcontext
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
@@ -27,5 +29,14 @@ def mlflow_database(tmp_path_factory):
     home = tmp_path_factory.mktemp("mlflow")
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
     uri = os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{home}/m.db"
-    with chdir(home):
+    # It takes seconds to start, so only the tests that ask for `with_mlflow` log to it.
+    with chdir(home), patch("bench.api.Tracking") if "bench.api" in sys.modules else nullcontext():
         yield uri
+
+
+@pytest.fixture(scope="module")
+def with_mlflow():
+    from bench.views.mlflow import Tracking
+
+    with patch("bench.api.Tracking", Tracking):
+        yield

@@ -1,9 +1,10 @@
 """`bench ui`."""
 
+import json
 import os
 import sys
-from typing import Annotated
-from urllib.parse import quote, urlencode
+from typing import Annotated, Any
+from urllib.parse import urlencode
 
 from typer import Option
 
@@ -27,8 +28,7 @@ def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
     )
     address = f"http://127.0.0.1:{port}"
     for run in latest:
-        experiment = experiments[run.info.experiment_id]
-        address += _ranking(experiment.experiment_id, experiment.tags.get("primary_metric"))
+        address += _ranking(client, experiments[run.info.experiment_id])
     print(f"Open {address}", flush=True)
     # Its job runner takes 2 GB, and only serves language-model features.
     os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
@@ -36,13 +36,17 @@ def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
     os.execv(sys.executable, [sys.executable, "-m", "mlflow", "ui", *options, "--workers", "1"])
 
 
-def _ranking(experiment: str, metric: str | None) -> str:
+def _ranking(client: Any, experiment: Any) -> str:
     """The page of an experiment's current rows, best first. Release 0.1.0 recorded no metric."""
-    mean = f"metrics.`{metric or 'roc_auc'}_mean`"
-    query = {
-        "workflowType": "machine_learning",
+    metric = experiment.tags.get("primary_metric")
+    mean, *ends = (f"metrics.`{metric or 'roc_auc'}_{end}`" for end in ("mean", "low", "high"))
+    search = {
         "orderByKey": mean,
-        "orderByAsc": "false",
-        "searchFilter": "tags.current = 'true'" if metric else "",
+        "orderByAsc": False,
+        "searchFilter": "tags.level = 'method' and tags.current = 'true'" if metric else "",
     }
-    return f"/#/experiments/{experiment}/runs?{urlencode(query, quote_via=quote)}"
+    # An address can choose the columns only through a saved view.
+    view = json.dumps(search | {"selectedColumns": [mean, *ends, "tags.`simulated`"]})
+    client.set_experiment_tag(experiment.experiment_id, "mlflow.sharedViewState.leaderboard", view)
+    query = {"workflowType": "machine_learning", "viewStateShareKey": "leaderboard"}
+    return f"/#/experiments/{experiment.experiment_id}/runs?{urlencode(query)}"

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +18,8 @@ from bench.store.folder import read_unit, writing_unit
 from bench.store.records import PartRecord, Trial, UnitRecord
 from methods import registry
 from methods.contract import Context, Method
-from methods.storage import cache
-from protocols.code import code_fingerprint
+from methods.storage.cache import own_clock
+from protocols.code import process_reader
 from protocols.folds import Fold
 from protocols.hashing import derive_seed
 from protocols.patients import Labelled
@@ -101,9 +102,9 @@ def _execute(unit: Unit, method_class: type[Method], data: Labelled) -> None:
         curve.extend((int(step), name, float(value)) for name, value in metrics.items())
 
     method = build(method_class, settings, replace(unit.context, report=report))
-    started = cache.own_clock()
+    started = own_clock()
     method.fit(*learns_from(method, train, validation))
-    fit_seconds = cache.own_clock() - started
+    fit_seconds = own_clock() - started
 
     def predict(part: Labelled) -> PartRecord:
         return PartRecord.of(part, probabilities(method, part.patients, len(data.classes)))
@@ -138,7 +139,8 @@ def loaded_method(unit: Unit) -> Iterator[type[Method]]:
     with watcher.watching(unit.dependencies, home, unit.cache.parent) if home else nullcontext():
         method = registry.load(recipe.locator)
         # A pickled method brings its code along.
-        code = recipe.code if isinstance(recipe.locator, bytes) else code_fingerprint(method)
+        is_pickled = isinstance(recipe.locator, bytes)
+        code = recipe.code if is_pickled else _code(registry.Entry(method, recipe.locator))
         if (code, declared(method)) != (recipe.code, recipe.declared):
             raise RuntimeError(
                 "the method's code or defaults have changed since they were loaded; run again, "
@@ -147,3 +149,9 @@ def loaded_method(unit: Unit) -> Iterator[type[Method]]:
         watcher.add_named(recipe.settings.values())
         yield method
         watcher.add_named(recipe.settings.values())
+
+
+@cache
+def _code(entry: registry.Entry) -> str:
+    """As when the method was first loaded, before a fit could change the search path."""
+    return entry.reach(process_reader).fingerprint

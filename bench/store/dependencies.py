@@ -6,38 +6,45 @@ to the row's dependency file as it is read, and a row with a changed one is out 
 
 import ast
 import json
+import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 
 from protocols.code import syntax_digest
-from protocols.hashing import file_digest
+from protocols.hashing import file_digest, fingerprint
 
 OUTPUT = "output"  # in place of a digest: the method writes this file, so it is no input
 
 
 @dataclass(frozen=True)
 class Dependency:
-    """`path` is as the method gave it. `home` is the folder of the method's file at that time."""
+    """A file or folder that a fit read, or looked for in vain; then its `digest` is None.
+
+    `path` is as the method gave it. The other three say where the working directory, the method's
+    file and the run folder were at that time.
+    """
 
     path: str
-    digest: str | None  # None if the method looked for the file, and there was none
+    digest: str | None
     cwd: str
     home: str
+    run: str
 
-    def location(self, home: Path | None) -> Path:
-        """Where the file was or, for a method that is now in `home`, where it would read it."""
+    def location(self, home: Path | None, run: Path) -> Path:
+        """Where a method that is now in `home` would read it; by default, where it now is."""
         path = Path(self.path)
         if home is None:
-            return self.cwd / path
+            moved_along = run / os.path.relpath(self.cwd / path, self.run)
+            return moved_along.resolve() if moved_along.resolve().exists() else self.cwd / path
         if path.is_relative_to(self.home):
             return home / path.relative_to(self.home)
         return path.absolute()
 
 
 def content_digest(path: Path) -> str | None:
-    """A digest that ignores the comments and docstrings of Python files."""
+    """Of a file's content, without any Python comments and docstrings, or of a folder's names."""
     try:
         found = path.stat()
     except OSError:
@@ -47,6 +54,9 @@ def content_digest(path: Path) -> str | None:
 
 @cache
 def _digest(path: Path, version: tuple[int, ...]) -> str | None:
+    if path.is_dir():
+        with suppress(OSError):
+            return fingerprint(sorted(p.name for p in path.iterdir() if p.name[0] not in "._"))
     if path.suffix == ".py" and path.is_file():
         with suppress(OSError, SyntaxError, ValueError):
             return syntax_digest(ast.parse(path.read_bytes()))
@@ -72,8 +82,9 @@ def changed_files(file: Path, home: Path | None = None, missing: bool = False) -
         recorded = [Dependency(**json.loads(line)) for line in lines]
     except (TypeError, ValueError):
         return [file.name]
-    outputs = {one.location(home) for one in recorded if one.digest == OUTPUT}
-    inputs = {(one.location(home), one.digest) for one in recorded}
+    run = file.parents[1].resolve()
+    outputs = {one.location(home, run) for one in recorded if one.digest == OUTPUT}
+    inputs = {(one.location(home, run), one.digest) for one in recorded}
     return sorted(
         {
             path.name

@@ -17,7 +17,13 @@ from leaderboard.render.across_runs import show_tables, write_comparison
 from leaderboard.tables.across_runs import headline, tables
 from leaderboard.text.escape import plain
 from leaderboard.text.provenance import SIMULATED
-from protocols.atomic import latest_version, remove_leftovers, replace_unless_edited, scratch_beside
+from protocols.atomic import (
+    REPORT_LEDGER,
+    latest_version,
+    remove_leftovers,
+    replace_unless_edited,
+    scratch_beside,
+)
 from protocols.duplicates import share_patients
 from protocols.errors import InputError
 
@@ -47,7 +53,7 @@ def write_into(out: Path, across: AcrossRuns, console: Console) -> None:
     remove_leftovers(out / "views")
     with scratch_beside(out / "views") as drafts:
         write_comparison(across, drafts)
-        kept = replace_unless_edited(drafts, out)
+        kept = replace_unless_edited(drafts, out, REPORT_LEDGER)
     show_tables(tables(across), console)
     for line in (SIMULATED * across.simulated, headline(across), *kept):
         console.print(plain(line))

@@ -16,7 +16,7 @@ from bench.store.records import RunRecord, UnitRecord, shareable
 from bench.views.mlflow_store import artifact_location, connect
 from leaderboard.board import Board, build_board
 from leaderboard.text.provenance import protocol_name
-from protocols.atomic import written_files
+from protocols.atomic import REPORT_LEDGER, written_files
 from protocols.hashing import fingerprint
 
 Points = list[tuple[int, str, float]]
@@ -61,7 +61,7 @@ class Experiment:
 
     def log_leaderboard(self, loaded: LoadedRun, board: Board) -> None:
         self.current.clear()
-        files = written_files(loaded.folder.root)
+        files = written_files(loaded.folder.root, REPORT_LEDGER)
         for name, units in loaded.units.items():
             for unit in units:
                 self.log_unit(name, unit)
@@ -111,7 +111,7 @@ class Experiment:
     def _open(self, key: str, title: str, name: str, unit: UnitRecord, tags: dict[str, str]) -> Any:
         """The run with this key, created if need be."""
         record, row = self.record, self.record.rows[name]
-        ours = {"current": "true", "folder": self.folder}
+        ours = {"level": "fold" if tags else "method", "current": "true", "folder": self.folder}
         if key not in self.runs:
             tags = tags | ours
             tags |= {

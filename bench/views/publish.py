@@ -15,7 +15,13 @@ from bench.views.safekeeping import keep_lost_predictions, keep_unrecorded
 from leaderboard.board import Board, build_board
 from leaderboard.results import Results
 from leaderboard.text.escape import write_csv
-from protocols.atomic import latest_version, replace_unless_edited, scratch_beside, written_files
+from protocols.atomic import (
+    REPORT_LEDGER,
+    latest_version,
+    replace_unless_edited,
+    scratch_beside,
+    written_files,
+)
 from protocols.hashing import fingerprint
 
 LONG = timedelta(minutes=4)  # a shorter run is not held up by partial reports
@@ -59,7 +65,7 @@ def publish(
     board = build_board(results)
 
     def state() -> str:
-        return fingerprint(shown.state, written_files(folder.root))
+        return fingerprint(shown.state, written_files(folder.root, REPORT_LEDGER))
 
     if rebuild or not folder.is_current("report", state()):
         with console.status("Writing the report"):
@@ -91,7 +97,7 @@ def _write_report(loaded: LoadedRun, results: Results, board: Board, console: Co
         write_report(results, board, new)
         _write_records(loaded, loaded.results() if results.run.hidden else results, new)
         kept = [*keep_lost_predictions(loaded), *keep_unrecorded(root, new)]
-        kept += replace_unless_edited(new, root, whole=True)
+        kept += replace_unless_edited(new, root, REPORT_LEDGER)
     for message in kept:
         console.print(message)
 

@@ -12,7 +12,7 @@ from bench.store.folder import read_unit, slug
 from bench.store.load import LoadedRun
 from leaderboard.results import UNIT
 from leaderboard.text.escape import spreadsheet
-from protocols.atomic import written_files
+from protocols.atomic import REPORT_LEDGER, written_files
 from protocols.errors import some_of
 from protocols.hashing import file_digest
 
@@ -21,7 +21,7 @@ def keep_lost_predictions(loaded: LoadedRun) -> Iterator[str]:
     """Where units are gone, predictions.csv is their last copy."""
     table, folder, rows = loaded.folder.root / "predictions.csv", loaded.folder, loaded.record.rows
     absent = {spreadsheet(name): rows[name] for name in rows.keys() - loaded.units.keys()}
-    if not (absent and written_files(folder.root).get(table.name)):
+    if not (absent and written_files(folder.root, REPORT_LEDGER).get(table.name)):
         return
     fits, lost = pd.read_csv(table, dtype={"method": str}).query("role == 'test'"), set()
     for (name, repeat, fold), own in fits[fits["method"].isin(absent)].groupby(UNIT):
@@ -37,7 +37,7 @@ def keep_lost_predictions(loaded: LoadedRun) -> Iterator[str]:
 
 def keep_unrecorded(root: Path, drafts: Path) -> Iterator[str]:
     """Without a ledger, as in format 1, any view may have been edited. So all are set aside."""
-    if written_files(root):
+    if written_files(root, REPORT_LEDGER):
         return
     names = [file.relative_to(drafts) for file in drafts.rglob("*") if file.is_file()]
     old = [

@@ -1,26 +1,29 @@
 """The commands that no other test starts as a user would."""
 
-import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from urllib.error import URLError
 from urllib.request import urlopen
 
 import pandas as pd
 import pytest
+from playwright.sync_api import sync_playwright
 
 from tests.bench.clinic import bench, write_methods
+from tests.leaderboard.test_page import OFFLINE
 
 ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module")
-def first_command(tmp_path_factory):
+def first_command(tmp_path_factory, with_mlflow):
     """The README's `make run`, on fewer patients and with one method of each kind of worker."""
     home = tmp_path_factory.mktemp("readme")
     command = "run --methods all --protocol adni5fold"
@@ -47,22 +50,35 @@ def test_the_readmes_first_command_writes_a_simulated_leaderboard(first_command)
     assert set(pd.read_csv(run / "comparisons.csv").reference) == {"at_attn"}
 
 
-def test_ui_serves_the_runs_on_this_machine(first_command):
+def test_ui_opens_on_the_ranked_methods_in_a_fresh_browser(first_command):
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("chromium is not on PATH")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [sys.executable, "-m", "bench", "ui", "--port", str(port)]
     server = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True)
     address = f"http://127.0.0.1:{port}"
     try:
-        assert address in server.stdout.readline()
+        printed = server.stdout.readline().removeprefix("Open ").strip()
+        assert printed.startswith(address)
         for _ in range(600):
-            try:
-                answer = urlopen(f"{address}/api/2.0/mlflow/experiments/search?max_results=500")
+            with suppress(URLError), urlopen(f"{address}/health"):
                 break
-            except URLError:
-                time.sleep(0.2)
-        names = [experiment["name"] for experiment in json.load(answer)["experiments"]]
-        assert any(name.startswith("adni5fold - simulated") for name in names)
+            time.sleep(0.2)
+        with sync_playwright() as playwright:
+            page = playwright.chromium.launch(executable_path=chromium, args=OFFLINE).new_page()
+            page.route(lambda url: not url.startswith(address), lambda request: request.abort())
+            page.goto(printed)
+            page.wait_for_selector("text=last_visit", timeout=120_000)
+            board = pd.read_csv(first_command / "runs" / "adni5fold-simulated" / "leaderboard.csv")
+            assert page.locator('.ag-row [col-id*="Name"] a').all_inner_texts() == list(
+                board.method
+            )
+            means = page.locator('.ag-row [col-id*="roc_auc_mean"]').all_inner_texts()
+            assert [float(mean.rstrip(".…")) for mean in means] == pytest.approx(
+                list(board.roc_auc_mean), abs=0.001
+            )
+            page.screenshot(path="/tmp/ui/c.png")
     finally:
         os.killpg(server.pid, signal.SIGKILL)
         server.communicate()

@@ -36,8 +36,7 @@ def first(tmp_path_factory):
 
 
 @pytest.fixture
-def run(first, tmp_path, monkeypatch):
-    monkeypatch.setattr("bench.views.mlflow.Tracking._is_behind", lambda *_: False)
+def run(first, tmp_path):
     return shutil.copytree(first / "run", tmp_path / "run")
 
 

@@ -17,6 +17,8 @@ from leaderboard.board import build_board
 from protocols.errors import InputError
 from tests.bench.clinic import write_cohort
 
+pytestmark = pytest.mark.usefixtures("with_mlflow")
+
 
 def test_mlflow_catches_up_after_a_dead_server_and_an_interruption(tmp_path, monkeypatch, capsys):
     def run():

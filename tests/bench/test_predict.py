@@ -1,4 +1,5 @@
 import shutil
+import tomllib
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from bench import api
 from protocols.errors import InputError
-from tests.bench.clinic import bench, visits, write_cohort, write_methods
+from tests.bench.clinic import DESCRIPTION, bench, visits, write_cohort, write_methods
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +23,8 @@ def predict(trained, table, folder, **options):
     return api.predict(trained.folder, data, folder / "new.csv", jobs=1, **options)
 
 
-def test_saved_models_repeat_their_own_test_predictions(trained, tmp_path):
+def test_saved_models_repeat_their_own_test_predictions(trained, tmp_path, monkeypatch):
+    monkeypatch.setattr("bench.external.conform.seen_before", lambda *_: [])
     twins = visits().assign(id=lambda table: "twin-" + table.id)
     found = predict(trained, twins, tmp_path, reference="xgb")
     assert set(found.validation.comparisons.reference) == {"xgb"}
@@ -42,6 +44,14 @@ def test_saved_models_repeat_their_own_test_predictions(trained, tmp_path):
     assert (tmp_path / "new-validation" / "leaderboard.html").exists()
 
 
+def test_a_dataframe_predicts_as_its_file_does(trained, tmp_path):
+    new, description = visits(seed=1, prefix="new-").assign(stage=""), tomllib.loads(DESCRIPTION)
+    found = api.predict(
+        trained.folder, new, tmp_path / "frame.csv", description=description, methods="lr", jobs=1
+    )
+    pd.testing.assert_frame_equal(found.table, predict(trained, new, tmp_path, methods="lr").table)
+
+
 def test_new_patients_need_no_diagnosis(trained, tmp_path):
     new = visits(seed=1, prefix="new-")
     mine = f"{trained.folder.parent}/mine.py:Mine"
@@ -56,10 +66,19 @@ def test_new_patients_need_no_diagnosis(trained, tmp_path):
     ("table", "options", "cause"),
     [
         (visits(seed=1), {}, "seen 80 of these patients: patient-000, patient-001"),
+        (visits(prefix="x"), {}, "x000, .* other ids, but values too alike"),
         (visits(3), {"different_people": True}, "first visits are identical"),
-        (visits(prefix="x").replace({"F": "female", "M": "male"}), {}, "Column sex held f, m"),
-        (visits(prefix="x").eval("age = age * 12"), {}, "other units or codes: age ran from"),
-        (visits(prefix="x"), {"methods": "svm"}, "no finished svm"),
+        (
+            visits(seed=1, prefix="x").replace({"F": "female", "M": "male"}),
+            {},
+            "Column sex held f, m",
+        ),
+        (
+            visits(seed=1, prefix="x").eval("age = age * 12"),
+            {},
+            "other units or codes: age ran from",
+        ),
+        (visits(seed=1, prefix="x"), {"methods": "svm"}, "no finished svm"),
     ],
 )
 def test_known_patients_and_other_codings_are_refused(trained, tmp_path, table, options, cause):
@@ -69,7 +88,7 @@ def test_known_patients_and_other_codings_are_refused(trained, tmp_path, table, 
 
 
 def test_vouching_for_the_units_is_recorded(trained, tmp_path):
-    predict(trained, visits(prefix="x").eval("age = age * 12"), tmp_path, same_units=True)
+    predict(trained, visits(seed=1, prefix="x").eval("age = age * 12"), tmp_path, same_units=True)
     assert "units were declared" in (tmp_path / "new-validation" / "leaderboard.md").read_text()
 
 
@@ -77,7 +96,7 @@ def test_a_model_is_not_loaded_into_edited_code(trained, tmp_path):
     mine = write_methods(tmp_path)
     mine.write_text(mine.read_text() + "\nEDITED = True\n")
     with pytest.raises(InputError, match="trained with other code"):
-        predict(trained, visits(prefix="x"), tmp_path, methods=f"{mine}:Mine")
+        predict(trained, visits(seed=1, prefix="x"), tmp_path, methods=f"{mine}:Mine")
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """No result outlives a change to the code or the files that made it."""
 
 import json
+import shutil
 import sys
 
 import numpy as np
@@ -11,6 +12,8 @@ from bench import api
 from bench.store.dependencies import OUTPUT, Dependency, append, changed_files, content_digest
 from bench.store.folder import RunFolder
 from bench.store.load import load_run
+from methods import registry
+from protocols.code import CodeReader
 from protocols.errors import InputError
 from tests.bench.clinic import train, visits, write_cohort
 
@@ -18,7 +21,7 @@ METHOD = """
 import json, sys
 from pathlib import Path
 import numpy as np
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 from methods.contract import Method
 
 HERE = Path(__file__).parent
@@ -32,6 +35,9 @@ class Signed(Method):
         import far_away
         sign = far_away.SIGN * json.loads((HERE / "config.json").read_text())
         sign *= load_file(HERE / "weights" / "w.safetensors")["sign"][0]
+        sign *= (-1) ** ((HERE / "flip").exists() + len(list(HERE.glob("flips/*"))))
+        if not (HERE / "made.safetensors").exists():
+            save_file({"sign": np.ones(1)}, HERE / "made.safetensors")
         ill = 1 / (1 + np.exp(sign * (patients.scales.values[patients.last, 0] - 23)))
         return np.column_stack([1 - ill, ill])
 
@@ -43,7 +49,7 @@ class Signed(Method):
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    for folder in ("code/weights", "elsewhere"):
+    for folder in ("code/weights", "code/flips", "elsewhere"):
         (tmp_path / folder).mkdir(parents=True)
     (tmp_path / "code" / "signed.py").write_text(METHOD)
     (tmp_path / "code" / "config.json").write_text("1")
@@ -77,6 +83,14 @@ def test_whatever_a_fit_read_sets_its_row_aside_and_is_fitted_again(project):
         assert (project / file).name in reason()
         (project / file).write_bytes(before)
 
+    for new, named in {"code/flip": "flip", "code/flips/one": "flips"}.items():
+        (project / new).touch()
+        assert f"since {named} changed" in reason()
+        (project / new).unlink()
+    moved = shutil.copytree(project, project.with_name("copy"))
+    (moved / "code" / "config.json").write_text("-1")
+    assert "Signed" in load_run(RunFolder(moved / "run")).run.skipped
+
     (project / "code" / "config.json").write_text("-1")
     new = write_cohort(project / "new", visits(seed=1, prefix="new-"))
     with pytest.raises(InputError, match=r"config\.json changed"):
@@ -91,8 +105,10 @@ def test_dependencies_move_with_their_method_and_outputs_are_none(tmp_path):
     old.mkdir()
     for name in ("config", "counter"):
         (old / name).write_text("1")
-        append(record, Dependency(str(old / name), content_digest(old / name), "/", str(old)))
-    append(record, Dependency(str(old / "counter"), OUTPUT, "/", str(old)))
+        append(
+            record, Dependency(str(old / name), content_digest(old / name), "/", str(old), "/run")
+        )
+    append(record, Dependency(str(old / "counter"), OUTPUT, "/", str(old), "/run"))
     (old / "counter").write_text("2")
     assert changed_files(record) == []
     old.rename(new)
@@ -104,3 +120,24 @@ def test_dependencies_move_with_their_method_and_outputs_are_none(tmp_path):
         [],
         ["config"],
     )
+
+
+def test_two_methods_of_one_file_or_of_one_name_never_share_a_key(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    source = """
+from sklearn.naive_bayes import GaussianNB
+from methods.wrap import from_estimator
+A, B = (from_estimator(GaussianNB(var_smoothing=n)) for n in (1, 2))
+"""
+    for version in ("one", "two"):
+        (tmp_path / version).mkdir()
+        (tmp_path / version / "net.py").write_text(f"{source}VERSION = {version!r}")
+    locators = [f"{tmp_path}/{name}" for name in ("one/net.py:A", "one/net.py:B", "two/net.py:A")]
+    entries = [registry.select([locator])[0] for locator in locators]
+    reached = [entry.reach(CodeReader()) for entry in entries]
+    assert len({reach.user_fingerprint for reach in reached}) == 3
+    assert [[m.path.parent.name for m in reach.theirs] for reach in reached] == [
+        ["one"],
+        ["one"],
+        ["two"],
+    ]

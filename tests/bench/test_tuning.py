@@ -93,7 +93,7 @@ def test_every_suggestion_is_a_valid_setting(method):
         method(settings, Context()).prepare(LARGE.patients)
 
 
-def test_tuned_rows_stand_beside_untuned_ones_in_every_view(tmp_path, mlflow_database):
+def test_tuned_rows_stand_beside_untuned_ones_in_every_view(tmp_path, mlflow_database, with_mlflow):
     options = ["--protocol", "staging5fold", "--data", write_cohort(tmp_path), "--jobs", 1]
     run = tmp_path / "run"
     assert bench("tune", "--methods", "lr,prior", "--trials", 1, "--out", run, *options) == 0

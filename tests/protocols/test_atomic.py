@@ -1,21 +1,27 @@
 import pytest
 
-from protocols.atomic import LEDGER, remove_leftovers, replace_unless_edited, scratch_beside
+from protocols.atomic import (
+    LEDGER,
+    REPORT_LEDGER,
+    remove_leftovers,
+    replace_unless_edited,
+    scratch_beside,
+)
 
 
 @pytest.fixture
 def write(tmp_path):
-    def write(whole=False, **files):
+    def write(ledger=REPORT_LEDGER, **files):
         with scratch_beside(tmp_path / "drafts") as drafts:
             for name, text in files.items():
                 (drafts / f"{name}.csv").write_text(text)
-            return replace_unless_edited(drafts, tmp_path, whole)
+            return replace_unless_edited(drafts, tmp_path, ledger)
 
     return write
 
 
 def texts(folder):
-    return {path.name: path.read_text() for path in folder.iterdir() if path.name != LEDGER}
+    return {path.name: path.read_text() for path in folder.iterdir() if path.suffix == ".csv"}
 
 
 def test_our_files_are_replaced_and_edits_are_kept_however_often(write, tmp_path):
@@ -23,7 +29,7 @@ def test_our_files_are_replaced_and_edits_are_kept_however_often(write, tmp_path
     (tmp_path / "a.csv").write_text("mine\n")
     (message,) = write(a="2\n", b="2\n")
     assert "a.new.csv" in message
-    write(a="3\n")
+    write(a="3\n", b="2\n")
     assert texts(tmp_path) == {"a.csv": "mine\n", "a.new.csv": "3\n", "b.csv": "2\n"}
     (tmp_path / "a.new.csv").write_text("mine too\n")
     write(a="4\n")
@@ -34,7 +40,10 @@ def test_only_our_unchanged_files_are_removed_once_obsolete(write, tmp_path):
     write(a="1\n", b="1\n", c="1\n")
     (tmp_path / "b.csv").write_text("edited\n")
     (tmp_path / "own.csv").write_text("mine\n")
-    write(whole=True, c="2\n")
+    write(LEDGER, export="1\n")
+    write(c="2\n")
+    assert (tmp_path / "export.csv").exists()
+    (tmp_path / "export.csv").unlink()
     assert texts(tmp_path) == {"b.csv": "edited\n", "c.csv": "2\n", "own.csv": "mine\n"}
 
 

@@ -61,6 +61,13 @@ def test_chance_matches_in_coarse_and_correlated_columns_pass(seed, size, column
     assert seen_before(other, chance_matches(one), len(one)) == []
 
 
+def test_a_copy_with_other_demographics_and_dates_is_recognised():
+    patients = clinic(200)
+    static = replace(patients.static, values=patients.static.values + 0.5)
+    copy = replace(patients, static=static, months=patients.months * 1.01)
+    assert len(seen_before(copy, chance_matches(patients), 200)) > 150
+
+
 def test_training_patients_are_recognised_under_new_ids_and_with_longer_follow_up():
     later = planted().patients
     trained = later.keep_visits(later.order < 2)
@@ -89,6 +96,8 @@ LABELS, OWNER, NOISE = DATA.labels, DATA.patients.owner, np.random.default_rng(0
         ("scales", np.array([7.0, 2, 5])[LABELS][OWNER], "values that single out"),
         ("scales", np.where(NOISE < 0.3, np.nan, LABELS + NOISE / 2)[OWNER], "values that single"),
         ("scales", np.where(LABELS == 2, np.nan, NOISE)[OWNER], "is blank for 50 of 50"),
+        ("static", LABELS + 3 * (NOISE * 5).round(), "values that single out"),
+        ("static", np.where((LABELS == 2) & (NOISE < 0.7), 70 + NOISE, np.nan), "is filled in"),
         ("static", np.where(LABELS == 2, 70 + NOISE, np.nan), "is filled in for 50 of 50"),
         ("static", np.where((LABELS == 2) | (NOISE < 0.3), 70 + NOISE, np.nan), "is filled in"),
     ],
