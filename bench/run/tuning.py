@@ -27,6 +27,7 @@ Distributions = dict[str, spaces.BaseDistribution]
 SMALL_VALIDATION = 100
 INNER_FOLDS = 3
 RANDOM_TRIALS = 8
+PACE_REPORTS = 3
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
@@ -87,15 +88,13 @@ class Search:
         folds = inner or [Fold(0, 0, train, validation, validation)]
 
         trials: list[Trial] = []
-        history = optuna.create_study(direction="maximize")
         for number in range(self.recipe.trials):
             path = self.folder / f"{number:05}.json"
             try:
                 trials.append(Trial.model_validate_json(path.read_bytes()))
             except (FileNotFoundError, ValidationError):
-                trials.append(self._try(number, history, development, folds))
+                trials.append(self._try(trials, development, folds))
                 write_text(path, trials[-1].model_dump_json())
-            history.add_trial(frozen(trials[-1], self.space))
         return trials
 
     def best_settings(self, trials: list[Trial]) -> Settings:
@@ -103,25 +102,34 @@ class Search:
         best = max((t for t in trials if t.state == "COMPLETE"), key=lambda t: t.value or 0)
         return self.recipe.settings | best.params
 
-    def _try(
-        self, number: int, history: optuna.Study, development: Labelled, folds: list[Fold]
-    ) -> Trial:
+    def hopeless(self, curve: list[float], finished: list[list[float]]) -> bool:
+        """Whether a trial would end below the median finished one even if it kept its pace.
+
+        Curves are the best score so far. Comparing them at the same step, as Optuna's pruners do,
+        would stop every trial with a low learning rate.
+        """
+        if len(finished) < 2 or len(curve) <= PACE_REPORTS:
+            return False
+        pace = (curve[-1] - curve[-1 - PACE_REPORTS]) / PACE_REPORTS
+        reports = max(map(len, [curve, *finished]))
+        return bool(curve[-1] + pace * reports < np.median([other[-1] for other in finished]))
+
+    def _try(self, earlier: list[Trial], development: Labelled, folds: list[Fold]) -> Trial:
+        number = len(earlier)
         seed = derive_seed(self.context.seed, number)
         study = optuna.create_study(
             direction="maximize",
             sampler=optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed),
-            pruner=optuna.pruners.MedianPruner(n_startup_trials=2, n_warmup_steps=3),
         )
-        study.add_trials(history.get_trials(deepcopy=False))
-        live = study.ask(self.space if number else {})
-        params = live.params if number else self._defaults_in_space()
+        study.add_trials(frozen(trial, self.space) for trial in earlier)
+        params = study.ask(self.space).params if number else self._defaults_in_space()
         trial = Trial(number=number, state="COMPLETE", params=params)
+        finished = [t.curve for t in earlier if t.state == "COMPLETE" and t.curve]
 
         def report(_: int, metrics: Mapping[str, float]) -> None:
             if "validation_loss" in metrics:
                 trial.curve.append(max([-float(metrics["validation_loss"]), *trial.curve[-1:]]))
-                live.report(trial.curve[-1], len(trial.curve) - 1)
-                if live.should_prune():
+                if self.hopeless(trial.curve, finished):
                     raise optuna.TrialPruned
 
         started = time.perf_counter()

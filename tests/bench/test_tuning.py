@@ -66,6 +66,20 @@ def test_tuning_starts_from_the_defaults_prunes_and_finds_the_optimum(tmp_path):
     assert set(Dial.steps) == {450}
 
 
+def test_a_slow_learner_is_kept_and_a_stalled_one_is_pruned(tmp_path):
+    def curve(rate, floor, reports):
+        return list(-floor - (1.1 - floor) * np.exp(-rate * np.arange(reports)))
+
+    finished = [curve(1.0, 0.5, 10), curve(0.5, 0.5, 15)]
+
+    def pruned_at(curve):
+        hopeless = study(tmp_path, 1).hopeless
+        return next((n for n in range(1, len(curve)) if hopeless(curve[:n], finished)), None)
+
+    assert pruned_at(curve(0.1, 0.48, 60)) is None
+    assert pruned_at(curve(1.0, 0.7, 60)) < 10
+
+
 def test_a_resumed_study_goes_on_as_an_uninterrupted_one(tmp_path):
     whole = study(tmp_path / "whole", 12).run(LARGE, 450)
     for trials in (1, 5, 10):
