@@ -81,11 +81,11 @@ def outcomes(kind, torch):
     ("kind", "groups", "skipped"),
     [
         ("scales", {"tabular", "history", "controls"}, {"static_only"}),
-        ("static", {"tabular", "history", "controls"}, set()),
+        ("static", {"tabular", "history", "controls"}, {"mixed_effects"}),
         (
             "mri",
             {"history", "cascade", "controls"},
-            {"cascade_net_clinical", "static_only", "last_visit"},
+            {"cascade_net_clinical", "static_only", "last_visit", "mixed_effects"},
         ),
     ],
 )

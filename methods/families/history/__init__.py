@@ -1,9 +1,10 @@
-"""Methods on a summary of each patient's whole history, imaging included."""
+"""Methods on a summary of each patient's whole history."""
 
 from methods.estimator import Logistic
 from methods.families.boosting import XGBoost
 from methods.families.history.ensemble import HistoryEnsemble
 from methods.vector_networks import TabM
+from methods.vectors.mixed import MixedEffectsVector
 
 
 class HistoryLogistic(Logistic):
@@ -28,4 +29,14 @@ class HistoryTabM(TabM):
     group = "history"
 
 
-METHODS = (HistoryLogistic, HistoryXGBoost, HistoryTabM, HistoryEnsemble)
+class MixedEffects(Logistic):
+    """Logistic regression on each scale's random intercept and slope, and the static columns."""
+
+    name = "mixed_effects"
+    group = "history"
+    citation = "Laird and Ware, Biometrics 1982"
+    needs = ("scales",)
+    vector = MixedEffectsVector
+
+
+METHODS = (MixedEffects, HistoryLogistic, HistoryXGBoost, HistoryTabM, HistoryEnsemble)
