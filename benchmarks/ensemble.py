@@ -11,9 +11,11 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from bench.datasets.simulation import simulate, simulated_dataset
+from bench.run.fitting import learns_from
 from methods.contract import Context
 from methods.registry import built_in
-from protocols.metrics import score
+from protocols.folds import Fold
+from protocols.metrics import weighted_scores
 from protocols.patients import Labelled
 from protocols.protocol import load_protocol
 from protocols.task import make_task
@@ -34,16 +36,19 @@ TEST_PATIENTS = 2000
 def trial(name: str, train: Labelled, validation: Labelled, test: Labelled) -> float:
     method = built_in()[name]
     model = method(method.preset("quick"), Context())
-    model.fit(train, validation)
-    return score(test.labels, model.predict_proba(test.patients))["roc_auc"]
+    model.fit(*learns_from(model, train, validation))
+    test = test.uncensored()
+    weights = np.ones(len(test)) if test.weights is None else test.weights
+    proba = model.predict_proba(test.patients)
+    return weighted_scores(test.labels, proba, weights[:, None])["roc_auc"].item()
 
 
-def draws(data: Labelled, size: int) -> list[list[Labelled]]:
+def draws(data: Labelled, size: int) -> list[tuple[Labelled, ...]]:
     """Training, validation and test patients; several draws of a small cohort."""
     test, rest = np.arange(TEST_PATIENTS), np.arange(TEST_PATIENTS, len(data))
     cuts = [round(0.64 * size), round(0.8 * size)]
     orders = [np.random.default_rng(n).permutation(rest) for n in range(max(1, 900 // size))]
-    return [[data.take(part) for part in (*np.split(o, cuts)[:2], test)] for o in orders]
+    return [Fold(0, 0, *np.split(order, cuts)[:2], test).split(data) for order in orders]
 
 
 def main() -> None:
@@ -58,11 +63,7 @@ def main() -> None:
             # A protocol leaves out up to a third of those enrolled.
             enrolled = 3 * (max(sizes) + TEST_PATIENTS) // 2
             study = simulated_dataset(simulate(kind, enrolled, seed, noise=noise))
-            rules = load_protocol(protocol)
-            if rules.conversion:
-                complete = rules.conversion.model_copy(update={"censored": "drop"})
-                rules = rules.model_copy(update={"conversion": complete})
-            data = make_task(study.cohort, rules, seed).data
+            data = make_task(study.cohort, load_protocol(protocol), seed).data
             data = data.take(np.random.default_rng(seed).permutation(len(data)))
             for size in sizes:
                 cells = []

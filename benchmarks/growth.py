@@ -17,8 +17,10 @@ from bench.datasets.simulation import simulate, simulated_dataset
 from bench.parallel.guard import ONE_THREAD
 from bench.run.fitting import build
 from methods import registry
+from methods.conformance.follow_up import with_follow_up
 from methods.contract import Context
 from methods.planted import split
+from protocols.conversion import CLASSES
 from protocols.patients import Labelled
 from protocols.protocol import load_protocol
 from protocols.task import make_task
@@ -48,11 +50,18 @@ def with_ten_times_the_visits(data: Labelled) -> Labelled:
     return replace(data, patients=new)
 
 
+def as_forecast(data: Labelled) -> Labelled:
+    """Made-up follow-up for the survival methods, in which the last class converts."""
+    converts = data.labels == len(data.classes) - 1
+    return with_follow_up(Labelled(data.patients, converts.astype(int), CLASSES), censored=0.25)
+
+
 def cost(name: str, data: Labelled, small: Labelled) -> tuple[float, float]:
     method = registry.load(name)
     settings = {key: FIXED.get(key, value) for key, value in method.preset("quick").items()}
     marks = []
     for part in (small, data):
+        part = as_forecast(part) if method.survival is True else part
         train, validation, test = split(part)
         model = build(method, settings, Context())
         model.fit(train, validation)

@@ -54,6 +54,17 @@ def test_the_weights_of_a_known_model_are_recovered_with_their_deviations():
     np.testing.assert_allclose(model.intercepts, intercepts, atol=0.1)
 
 
+def test_a_prior_without_variance_leaves_a_column_out_and_the_steps_alike():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(200, 3))
+    labels = np.digitize(rows.sum(axis=1) + rng.normal(size=200), [-1, 1])
+    masked = ordinal_fit(rows, labels, 3, WeightPrior(np.array([1, 0, 1]), [], 5, deviation=0))
+    without = ordinal_fit(rows[:, ::2], labels, 3, replace(flat(2), deviation=0))
+    np.testing.assert_allclose(masked(rows), without(rows[:, ::2]))
+    np.testing.assert_allclose(*masked.weights)
+    assert masked.intercepts[0] > masked.intercepts[1] + 0.5
+
+
 def test_a_group_of_noise_is_shrunk_away():
     rng = np.random.default_rng(0)
     rows, noise = rng.normal(size=(300, 65)), np.arange(65) >= 5
@@ -74,10 +85,10 @@ def test_separable_classes_give_finite_and_right_answers():
 
 
 def test_weights_move_with_the_number_of_validation_patients():
-    only_trees_are_right = np.array([[0.0], [0.0], [1.0]])
+    only_trees_are_right = np.array([[0.0], [0.0], [0.0], [1.0]])
     for patients in (5, 2000):
         weights = mixture_weights(np.tile(only_trees_are_right, patients), firmness=20)
-        expected = (20 * EXPECTED_WEIGHTS + [0, 0, patients]) / (20 + patients)
+        expected = (20 * EXPECTED_WEIGHTS + [0, 0, 0, patients]) / (20 + patients)
         np.testing.assert_allclose(weights, expected, rtol=1e-6)
 
 
@@ -100,7 +111,7 @@ def test_of_hundreds_of_measures_the_telling_one_is_kept():
     values[:, 123] = mri.values[:, 0]
     patients = data.patients.with_streams(mri=Measures(("",) * 300, values, mri.available))
     vector = HistoryVector.fit(patients)
-    kept, _ = beliefs(vector, Table(vector(patients), data.labels), firmness=5)
+    kept = beliefs(vector, Table(vector(patients), data.labels), firmness=5).columns
     assert len(kept) == MAX_COLUMNS
     assert vector.columns().index(("mri", 123, "last")) in kept
 

@@ -1,9 +1,12 @@
 """The ensemble's prior variances for the columns of the history summary."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
 from methods.estimator import Table
-from methods.families.history.ordinal import WeightPrior
+from methods.families.history.ordinal import DEVIATION_SHARE, WeightPrior
 from methods.vectors import HistoryVector
 from methods.vectors.history import Column
 from methods.vectors.scans import COMPONENTS
@@ -29,8 +32,16 @@ PROGRESSION = 1.0
 MAX_COLUMNS = 400
 
 
-def beliefs(vector: HistoryVector, train: Table, firmness: float) -> tuple[np.ndarray, WeightPrior]:
-    """The columns to use and their prior.
+class Beliefs(NamedTuple):
+    """The columns to use, their prior, and a prior that leaves only the latest values free."""
+
+    columns: np.ndarray
+    prior: WeightPrior
+    latest: WeightPrior
+
+
+def beliefs(vector: HistoryVector, train: Table, firmness: float, timed: bool = False) -> Beliefs:
+    """If the steps are `timed`, they share all their weights, as proportional odds.
 
     The regression's cost grows with the cube of its columns, so it keeps at most `MAX_COLUMNS`,
     ranked by prior share times squared covariance with the training labels.
@@ -44,7 +55,9 @@ def beliefs(vector: HistoryVector, train: Table, firmness: float) -> tuple[np.nd
     source, series, statistic = np.array(columns)[kept].T
     groupings = [source, statistic, source + series, source + statistic]
     numbered = [np.unique(names, return_inverse=True)[1] for names in groupings]
-    return kept, WeightPrior(shares[kept], numbered, firmness)
+    prior = WeightPrior(shares[kept], numbered, firmness, 0 if timed else DEVIATION_SHARE)
+    latest = prior.shares * np.isin(statistic, ["last", "static"])
+    return Beliefs(kept, prior, replace(prior, shares=latest) if latest.any() else prior)
 
 
 def _series_share(vector: HistoryVector, column: Column) -> float:

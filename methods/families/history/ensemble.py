@@ -1,6 +1,6 @@
 """Our own method: an ensemble of linear, kernel and tree models for classes or follow-up."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -10,8 +10,8 @@ from safetensors.numpy import load_file, save_file
 from methods.contract import Context, Range
 from methods.estimator import Table, VectorMethod
 from methods.families.boosting import LightGBM
-from methods.families.history.beliefs import beliefs
-from methods.families.history.ordinal import OrdinalModel, WeightPrior
+from methods.families.history.beliefs import Beliefs, beliefs
+from methods.families.history.ordinal import OrdinalModel
 from methods.limits import Allowed
 from methods.steps import CUTS, Intervals, Steps, class_probabilities
 from methods.storage.arrays import Fitted, reading
@@ -20,25 +20,27 @@ from methods.vectors import HistoryVector
 CLIP = 5.0  # SDs, so that one mistyped value cannot decide a linear member's answer
 FREQUENCIES = 64
 FOURIER_SHARE = 1.0
-EXPECTED_WEIGHTS = np.array([0.35, 0.35, 0.3])  # linear, curved, trees
+EXPECTED_WEIGHTS = np.full(4, 0.25)  # linear, curved, latest, trees
 
 
 @dataclass(frozen=True)
 class Smooth(Fitted):
-    """The linear member, and the `curved` one, which adds an RBF kernel as random Fourier features.
+    """The three regressions.
 
-    The kernel measures distance along the columns that the linear member found relevant.
+    `curved` adds to `linear` an RBF kernel, as random Fourier features, along the columns that
+    `linear` found relevant. `latest` reads only the last values and the static columns: with few
+    events, the rest of a history can add more noise than signal.
     """
 
     columns: np.ndarray
     frequencies: np.ndarray
     linear: OrdinalModel
     curved: OrdinalModel
+    latest: OrdinalModel
 
     @classmethod
-    def fit(
-        cls, rows: np.ndarray, steps: Steps, columns: np.ndarray, prior: WeightPrior, seed: int
-    ) -> Self:
+    def fit(cls, rows: np.ndarray, steps: Steps, belief: Beliefs, seed: int) -> Self:
+        columns, prior, latest_prior = belief
         rows = _clipped(rows, columns)
         linear = OrdinalModel.fit(rows, steps, prior)
         relevance = np.linalg.norm(linear.weights, axis=0) + 1e-12
@@ -46,11 +48,17 @@ class Smooth(Fitted):
         frequencies *= np.sqrt(relevance / relevance.sum())[:, None]
         wider = prior.with_group(2 * FREQUENCIES, FOURIER_SHARE)
         curved = OrdinalModel.fit(_with_fourier(rows, frequencies), steps, wider)
-        return cls(columns, frequencies, linear, curved)
+        return cls(
+            columns, frequencies, linear, curved, OrdinalModel.fit(rows, steps, latest_prior)
+        )
 
     def __call__(self, rows: np.ndarray) -> list[np.ndarray]:
         rows = _clipped(rows, self.columns)
-        return [self.linear(rows), self.curved(_with_fourier(rows, self.frequencies))]
+        return [
+            self.linear(rows),
+            self.curved(_with_fourier(rows, self.frequencies)),
+            self.latest(rows),
+        ]
 
 
 class HistoryEnsemble(VectorMethod):
@@ -74,9 +82,8 @@ class HistoryEnsemble(VectorMethod):
         if train.follow_up and train.weights is not None:
             self.intervals = Intervals.fit(train.follow_up, CUTS)
         steps, held_out = self._steps(train, classes), self._steps(validation, classes)
-        columns, prior = beliefs(self.encode, train, self.settings["firmness"])
-        prior = replace(prior, deviation=0) if self.intervals else prior
-        self.smooth = Smooth.fit(train.rows, steps, columns, prior, self.context.seed)
+        belief = beliefs(self.encode, train, self.settings["firmness"], timed=bool(self.intervals))
+        self.smooth = Smooth.fit(train.rows, steps, belief, self.context.seed)
         self.trees = self._new_trees()
         self.trees.fit_rows(steps.table(train.rows), held_out.table(validation.rows), classes=2)
         likelihoods = held_out.likelihoods(self._passing(validation.rows))
@@ -94,6 +101,9 @@ class HistoryEnsemble(VectorMethod):
 
     def load_model(self, path: Path) -> None:
         arrays = load_file(path)
+        if "latest.weights" not in arrays:  # release 0.1.0 had no such member, so it weighs 0
+            arrays |= OrdinalModel.from_state(arrays, "linear.").state("latest.")
+            arrays["weights"] = np.insert(arrays["weights"], 2, 0)
         self.smooth, self.weights = Smooth.from_state(arrays), arrays["weights"]
         timed = path.with_name(Intervals.file).exists()
         self.intervals = Intervals.load(path.parent) if timed else None
