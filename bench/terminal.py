@@ -3,11 +3,14 @@
 import io
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 
 from rich.console import Console
+
+LOG_SECONDS = 60
 
 
 def tolerate_any_encoding() -> None:
@@ -21,7 +24,14 @@ class Terminal(Console):
 
     def __init__(self, quiet: bool = False) -> None:
         tolerate_any_encoding()
-        super().__init__(quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        super().__init__(
+            quiet=quiet,
+            markup=False,
+            highlight=False,
+            emoji=False,
+            soft_wrap=True,
+            force_jupyter=False,
+        )
 
     def on_broken_pipe(self) -> None:
         """The reader, such as `head`, has seen enough. The run goes on in silence."""
@@ -47,5 +57,14 @@ def progress_bar(
         refresh_per_second=2,
         speed_estimate_period=float("inf"),  # jobs take from a second to hours
     ) as bar:
-        task, done = bar.add_task(title, total=work, done=0), count(1)
-        yield lambda part: bar.update(task, advance=part, done=next(done))
+        task, done, logged = bar.add_task(title, total=work, done=0), count(1), time.monotonic()
+
+        def advance(part: float) -> None:
+            nonlocal logged
+            bar.update(task, advance=part, done=next(done))
+            # A log file or a notebook cannot redraw the bar, so it gets a line now and then.
+            if not console.is_interactive and time.monotonic() - logged > LOG_SECONDS:
+                console.print(bar.get_renderable())
+                logged = time.monotonic()
+
+        yield advance

@@ -18,7 +18,7 @@ from methods.contract import Method
 from methods.families import at_attn, cascade, controls, fusion, history, survival, tabular
 from protocols.code import PACKAGES, CodeReader, Reach
 from protocols.errors import InputError
-from protocols.live_code import is_importable
+from protocols.live_code import is_importable, register_in_main
 
 GROUPS = (
     "tabular",
@@ -128,7 +128,8 @@ def forget_files() -> None:
 
 def load(locator: Locator) -> type[Method]:
     if isinstance(locator, bytes):
-        return pickle.loads(locator)
+        register_in_main(unpickled := pickle.loads(locator))
+        return unpickled
     source, _, class_name = locator.rpartition(":")
     if not source:
         return built_in()[locator]

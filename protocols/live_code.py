@@ -38,11 +38,20 @@ def live_fingerprint(value: Any) -> tuple[str, list[Any]]:
     return hashlib.sha256(content.getvalue()).hexdigest(), pickler.imported
 
 
+def register_in_main(value: Any) -> None:
+    """Give a worker the notebook's definitions behind an object, since saved models name them."""
+    pickler = _Pickler(io.BytesIO())
+    pickler.dump(value)
+    for definition in pickler.seen.values():
+        if definition.__module__ == "__main__":
+            setattr(sys.modules["__main__"], definition.__name__, definition)
+
+
 class _Pickler(pickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, protocol=5)
         self.imported: list[Any] = []
-        self._seen: dict[int, Any] = {}
+        self.seen: dict[int, Any] = {}
 
     def persistent_id(self, value: Any) -> Any:
         if type(value) is str:  # pickle would otherwise record which equal strings are one object
@@ -60,9 +69,9 @@ class _Pickler(pickle.Pickler):
         if not isinstance(value, type | FunctionType):
             return None
         name = f"{value.__module__}.{value.__qualname__}"
-        if id(value) in self._seen:
+        if id(value) in self.seen:
             return (name,)
-        self._seen[id(value)] = value
+        self.seen[id(value)] = value
         if is_importable(value):
             self.imported.append(value)
             return (name,)

@@ -101,7 +101,7 @@ def merge_environments(run: RunRecord, earlier: RunRecord, fits_more: bool) -> N
 
 
 def set_reference(run: RunRecord, wanted: str | None) -> None:
-    """The user's choice, else the protocol's, else the first row: never by score."""
+    """The user's choice, else the protocol's, a study's or the first row: never by score."""
     names, by_protocol = [*run.rows, *run.failed], run.protocol.reference
     if wanted is not None and wanted not in names:
         why = f" ({run.skipped[wanted]})" if wanted in run.skipped else ""
@@ -111,4 +111,7 @@ def set_reference(run: RunRecord, wanted: str | None) -> None:
     run.chosen_reference = wanted or run.chosen_reference
     if not run.chosen_reference and by_protocol not in (None, *names, *registry.registered()):
         raise InputError(f"The protocol's reference {by_protocol!r} is no method in this run.")
-    run.reference = run.chosen_reference or (by_protocol if by_protocol in names else names[0])
+    studied = [n for n, row in run.rows.items() if n.removesuffix(TUNED) != row.method]
+    declared = [h.reference.removesuffix(TUNED) for h in run.hypotheses]
+    candidates = [by_protocol, *(name for name in declared if name in studied), *studied, *names]
+    run.reference = run.chosen_reference or next(name for name in candidates if name in names)

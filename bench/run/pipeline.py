@@ -74,8 +74,8 @@ def train(
     basis = fingerprint(run.data_fingerprint, fold_fingerprint(folds[: protocol.folds]), run.seed)
     plan = make_plan(specs, study, task, basis, folder)
     merge(run, earlier, plan)
-    set_reference(run, study.reference)
     _declare_hypotheses(run, earlier, study, plan, folder)
+    set_reference(run, study.reference)
 
     units = list(_units(plan, folds, study, protocol.primary_metric, folder))
     pending = [unit for unit in units if not read_unit(unit.folder, with_model=True)]

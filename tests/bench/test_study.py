@@ -1,12 +1,17 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from bench import api
+from bench.datasets.simulation import simulate, write_simulation
 from bench.run.rows import requested_rows
 from bench.study import read_study
+from methods import registry
+from methods.contract import Context
+from methods.planted import planted, split
 from protocols.errors import InputError
 from tests.bench.clinic import bench, train, visits, write_cohort
 
@@ -100,7 +105,7 @@ def test_tuning_a_study_compares_its_tuned_rows(home, tmp_path):
     study["rows"]["base"].set.clear()
     _, board = train(None, home / "cohort.toml", tmp_path / "run", **study)
     assert [(h.method, h.reference) for h in board.run.hypotheses] == [("full+tuned", "base+tuned")]
-    assert board.run.tuned_reference == "full+tuned"
+    assert board.run.tuned_reference == "base+tuned"
     assert board.run.spaces["full+tuned"] == {"C": "0.001 to 100, log scale"}
     assert len(board.run.choices["full+tuned"]) == 5
 
@@ -139,3 +144,31 @@ def test_a_rows_own_setting_yields_only_to_its_name():
 def test_a_study_that_cannot_mean_what_it_says_is_refused(home, tmp_path, study, cause):
     with pytest.raises(InputError, match=cause):
         train(None, home / "cohort.toml", tmp_path / "run", **study)
+
+
+def test_a_planted_biomarker_is_found_and_a_useless_one_is_not(tmp_path):
+    data = write_simulation(simulate("conversion", biomarkers=True), tmp_path, "adnimerge")
+    without = {"planted": ["ABETA40"], "useless": ["PTAU"], "base": ["PTAU", "ABETA40"]}
+    rows = {name: {"method": "history_lr", "without": columns} for name, columns in without.items()}
+    study = {"rows": rows, "require": ["PTAU"], "compare": ["planted,base", "useless,base"]}
+    _, board = train(None, data, tmp_path / "run", "conversion5fold", **study)
+    verdicts = board.primary_hypotheses("declared").set_index("method").verdict
+    assert verdicts.to_dict() == {"planted": "better", "useless": "not distinguishable"}
+    assert board.run.reference == "base"
+
+
+def test_a_shared_cache_carries_nothing_from_a_withheld_stream(tmp_path):
+    data = planted(["mri"], patients=60, volumes=tmp_path)
+    train_part, validation, test = split(data)
+
+    def predictions(withheld, cache):
+        method = registry.load("history_lr")
+        model = method(method.defaults, Context(cache=tmp_path / cache))
+        model.fit(
+            *(replace(p, patients=p.patients.without(withheld)) for p in (train_part, validation))
+        )
+        return model.predict_proba(test.patients.without(withheld)).tolist()
+
+    assert (
+        predictions([], "shared") != predictions(["mri"], "shared") == predictions(["mri"], "own")
+    )
