@@ -165,7 +165,9 @@ def censoring(subject: Subject) -> str:
     else:
         unweighted = subject.predict(patients, subject.fit(replace(data, weights=None)))[:, 1]
         found += f" with weights that favour the stable, and {unweighted.mean():.2f} without"
-        require(risk < unweighted.mean(), f"{found}; `weighted` is declared")
+        # The margin is for learners such as unpruned trees, which weights move only at random.
+        follows = (proba[:, 1] != unweighted).any() and risk < unweighted.mean() + RISK_MARGIN
+        require(follows, f"{found}; `weighted` is declared")
     return found
 
 

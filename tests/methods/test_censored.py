@@ -14,8 +14,13 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from bench.datasets.simulation import simulate, simulated_dataset
 from bench.run.fitting import learns_from
-from methods.contract import Context
+from bench.run.plan import make_plan
+from bench.run.rows import requested_rows
+from bench.store.folder import RunFolder
+from bench.study import read_study
+from methods.contract import Context, Method
 from methods.families.survival.cox import baseline_hazard, ridge_coefficients
 from methods.planted import planted, split
 from methods.registry import built_in
@@ -23,6 +28,8 @@ from methods.steps import Intervals
 from methods.weighting import fit_weighted, resample
 from methods.wrap import from_estimator
 from protocols.censoring import CENSORED, FollowUp
+from protocols.protocol import load_protocol
+from protocols.task import make_task
 from tests.methods.apart import apart
 
 HORIZON = 60
@@ -75,6 +82,24 @@ def test_the_mean_risk_is_the_true_one(name):
     gap, agreement = bias(name) if name == "hazard_mlp" else apart(bias, name)
     assert gap == pytest.approx(0, abs=0.035)
     assert agreement > (0.8 if name in CLASSIFIERS else 0.95)
+
+
+class Plain(Method):
+    fit = predict_proba = save = load = None
+
+
+@pytest.mark.parametrize(
+    ("protocol", "ignoring", "skipped"),
+    [("conversion5fold", ["Plain"], []), ("adni5fold", [], ["cox"])],
+)
+def test_the_plan_marks_who_ignores_weights_and_skips_who_needs_follow_up(
+    protocol, ignoring, skipped, tmp_path
+):
+    study = read_study({}, methods=[Plain, "prior", "lr", "mlp", "cox", "history_ensemble"])
+    task = make_task(simulated_dataset(simulate("conversion", 200)).cohort, load_protocol(protocol))
+    plan = make_plan(requested_rows(study), study, task, "", RunFolder(tmp_path))
+    assert [name for name, row in plan.rows.items() if "censoring_weights" in row.facts] == ignoring
+    assert list(plan.skipped) == skipped
 
 
 def test_cox_recovers_a_known_model_through_heavy_ties():
