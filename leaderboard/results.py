@@ -137,8 +137,9 @@ class Results:
       its validation part is the training run's, which fixes the thresholds.
     - `fits`: method, repeat, fold, fit_seconds (NaN if imported).
     - `curves`: method, repeat, fold, step, metric, value.
-    - `patients`: patient, baseline_diagnosis, visits, mri_visits, follow_up_months, and sex, age
-      and apoe4 where the cohort has them.
+    - `patients`: patient, baseline_diagnosis, visits, mri_visits, follow_up_months, and those of
+      sex, age, education, race, ethnicity, apoe4, site and phase that the cohort has.
+    - `characteristics`: Table I, from `analyses.characteristics`; empty if the folder lacks it.
     """
 
     run: Run
@@ -149,3 +150,4 @@ class Results:
     explanations: dict[str, list[Explanation]] = field(default_factory=dict)
     # By row and fold: test probabilities as (disturbances, permutations, patients, classes).
     disturbed: dict[str, list[np.ndarray]] = field(default_factory=dict)
+    characteristics: pd.DataFrame = field(default_factory=pd.DataFrame)

@@ -1,6 +1,6 @@
 """Applying a run's saved fold models and thresholds to another cohort."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,8 +15,9 @@ from bench.external.saved_rows import choose_rows
 from bench.options import Compute
 from bench.parallel.guard import Failure
 from bench.parallel.pool import open_pool, outcomes, removed_if_killed
-from bench.run.cohort import describe_cohort, traits
+from bench.run.cohort import describe_cohort
 from bench.run.merge import older_code
+from bench.run.traits import characteristics, traits
 from bench.store.load import LoadedRun, stack, to_results
 from bench.store.records import PartRecord, UnitRecord
 from bench.terminal import progress_bar
@@ -182,4 +183,5 @@ def _validation(loaded: LoadedRun, run: Run, answers: Answers, task: Task) -> Re
         ]
         for name, folds in answers.items()
     }
-    return to_results(run, units, pd.DataFrame(traits(task)))
+    results = to_results(run, units, pd.DataFrame(traits(task)))
+    return replace(results, characteristics=characteristics(task))

@@ -12,6 +12,7 @@ from bench.imaging.copies import scan_digests
 from bench.run.data import SMALL_VOLUMES, load_data
 from bench.run.inputs import InputGroups
 from bench.run.ranges import input_ranges
+from bench.run.traits import characteristics, traits
 from bench.store.fingerprints import data_fingerprint
 from bench.store.records import Roster, Schema
 from bench.study import Study
@@ -24,13 +25,6 @@ from protocols.patients import Patients
 from protocols.protocol import Protocol
 from protocols.streams import Measures
 from protocols.task import Task, make_task
-
-# The static columns by which the report forms subgroups, in lower case.
-_TRAITS = {
-    "sex": ("ptgender", "sex", "gender", "m/f", "male", "female"),
-    "age": ("age", "age_init", "naccageb", "naccage", "age_bl"),
-    "apoe4": ("apoe4", "naccne4s"),
-}
 
 
 def load_task(study: Study, protocol: Protocol, cache: Path) -> Task:
@@ -107,36 +101,8 @@ def make_roster(task: Task, folds: list[Fold]) -> Roster:
         spreads=input_ranges(patients),
         folds=columns,
         traits=traits(task),
+        characteristics=characteristics(task).to_dict("list"),
         baselines=dict(zip(patients.ids.tolist(), baseline_digests(patients), strict=True)),
         histories=chance_matches(patients),
         scans=sorted(scan_digests(patients)),
     )
-
-
-def traits(task: Task) -> dict[str, list[Any]]:
-    """The columns of `Results.patients`."""
-    patients, static = task.data.patients, task.data.patients.static
-    scanned = patients.mri.available if patients.mri else np.zeros(len(patients.months), bool)
-    columns = {
-        "patient": patients.ids.tolist(),
-        "baseline_diagnosis": [name or None for name in task.baseline.tolist()],
-        "visits": patients.counts.tolist(),
-        "mri_visits": patients.count(scanned).tolist(),
-        "follow_up_months": (
-            patients.months[patients.last] - patients.months[patients.first]
-        ).tolist(),
-    }
-    columns |= {name: values.tolist() for name, values in task.attributes.items()}
-    for trait, spellings in _TRAITS.items():
-        for name in [name for name in static.names if name.lower() in spellings][:1]:
-            values = static.values[:, static.names.index(name)].tolist()
-            columns[trait] = [_trait(trait, name, v, static.levels.get(name)) for v in values]
-    return columns
-
-
-def _trait(trait: str, column: str, value: float, levels: tuple[str, ...] | None) -> Any:
-    if np.isnan(value):
-        return None
-    if levels:
-        return levels[int(value)] if trait == "sex" else None
-    return f"{column} = {value:g}" if trait == "sex" else value

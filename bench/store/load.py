@@ -72,7 +72,9 @@ class LoadedRun:
         return replace(self, run=run.model_copy(update=changes), units=units)
 
     def results(self) -> Results:
-        results = to_results(self.run, self.units, pd.DataFrame(self.folder.read_roster().traits))
+        roster = self.folder.read_roster()
+        results = to_results(self.run, self.units, pd.DataFrame(roster.traits))
+        results = replace(results, characteristics=pd.DataFrame(roster.characteristics))
         explained = {name: found for name in self.units if (found := self._explanations(name))}
         disturbed = {name: proba for name in self.units if (proba := self._disturbed(name))}
         return replace(results, explanations=explained, disturbed=disturbed)

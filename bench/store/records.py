@@ -155,6 +155,7 @@ class Roster(Record):
     baselines: dict[str, str]
     histories: dict[str, float] = {}  # see `protocols.duplicates.chance_matches`
     scans: list[str] = []  # see `bench.imaging.copies.scan_digests`
+    characteristics: dict[str, list[Any]] = {}  # the cells of Table I
 
     def fold_table(self) -> pd.DataFrame:
         """folds.csv. Format 1 stored no weights, since nobody was censored."""

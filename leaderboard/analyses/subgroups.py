@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from leaderboard.analyses import SMALLEST_GROUP
+from leaderboard.analyses.groups import EVERYONE, factors
 from leaderboard.board import Board
 from leaderboard.results import TUNED, Run
 from leaderboard.statistics.bootstrap import degrees_of_freedom, resamples
@@ -11,7 +12,7 @@ from leaderboard.statistics.paired import Replicated, judge
 from protocols.metrics import areas, class_scores, ranked_classes
 
 SMALLEST_CLASS = 5
-EVERYONE = "All patients"
+_FACTORS = EVERYONE, "Sex", "Age", "APOE4 alleles", "Baseline", "Visits without MRI", "Follow-up"
 _DRAWS = 500  # these intervals only describe, and 500 draws fix their width to about 3%
 
 
@@ -22,57 +23,35 @@ def matched_pair(run: Run) -> tuple[str, str] | None:
 
 
 def subgroup_gains(board: Board, patients: pd.DataFrame, pair: tuple[str, str]) -> pd.DataFrame:
-    """factor, group, patients, scored, metric, difference, ci_low, ci_high."""
+    """factor, group, patients, scored, metric, difference, ci_low, ci_high, method, reference."""
     predictions = board.predictions
-    described = patients.set_index(patients["patient"].astype(str)).loc[predictions.ids]
     proba = np.array([predictions.pooled(method) for method in pair])
     gains = []
-    for factor, groups in _factors(described, board.run).items():
-        for group in groups.categories:
+    for factor, groups in factors(board, patients).items():
+        for group in groups.categories if factor in _FACTORS else ():
             members = np.asarray(groups == group)
-            sizes = np.bincount(predictions.labels[members], minlength=proba.shape[3])
+            known = members & predictions.known
+            sizes = np.bincount(predictions.labels[known], minlength=proba.shape[3])
             # A class of one or two patients would swing a macro average by itself.
-            scored = members & (sizes >= SMALLEST_CLASS)[predictions.labels]
-            if scored.sum() < SMALLEST_GROUP or (members.all() and factor != EVERYONE):
+            scored = known & (sizes >= SMALLEST_CLASS)[predictions.labels]
+            if scored.sum() < SMALLEST_GROUP:
                 continue
-            found = _gains(predictions.labels[scored], proba[:, :, scored], board.run)
+            follow_up = predictions.follow_up
+            weights = follow_up.take(members).weights() if follow_up else None
+            censoring = np.ones(scored.sum()) if weights is None else weights[scored[members]]
+            found = _gains(predictions.labels[scored], proba[:, :, scored], censoring, board.run)
             if factor != EVERYONE:
                 found = found[~found["metric"].str.startswith("f1_")]
             who = {"factor": factor, "group": group, "patients": members.sum()}
             gains += [who | {"scored": scored.sum()} | row for row in found.to_dict("records")]
-    return pd.DataFrame(gains)
+    return pd.DataFrame(gains).assign(method=pair[0], reference=pair[1])
 
 
-def _factors(patients: pd.DataFrame, run: Run) -> dict[str, pd.Categorical]:
-    def cut(values: pd.Series, edges: list[float], names: list[str]) -> pd.Categorical:
-        return pd.Categorical(pd.cut(values, [-np.inf, *edges, np.inf], labels=names))
-
-    diagnoses = patients["baseline_diagnosis"].replace("", np.nan)
-    in_order = dict.fromkeys([*run.classes, *sorted(diagnoses.dropna().unique())])
-    missing = 1 - patients["mri_visits"] / patients["visits"]
-    # Rounded, because the month-24 visit seldom takes place on the day.
-    years = (patients["follow_up_months"] / 12).round()
-    factors = {
-        EVERYONE: pd.Categorical([""] * len(patients)),
-        "Baseline": pd.Categorical(diagnoses, list(in_order)),
-        "Visits without MRI": cut(missing, [0, 0.5], ["none", "up to half", "over half"]),
-        "Follow-up": cut(years, [2, 4], ["up to 2 years", "3 to 4 years", "5 years or more"]),
-    }
-    if "sex" in patients:
-        factors["Sex"] = pd.Categorical(patients["sex"].astype("string").replace("", pd.NA))
-    if "age" in patients:
-        age = pd.to_numeric(patients["age"], errors="coerce") // 1
-        factors["Age"] = cut(age, [69, 79], ["under 70", "70 to 79", "80 or over"])
-    if "apoe4" in patients:
-        alleles = pd.to_numeric(patients["apoe4"], errors="coerce")
-        factors["APOE4 alleles"] = pd.Categorical(alleles.map({0: "0", 1: "1", 2: "2"}))
-    return factors
-
-
-def _gains(labels: np.ndarray, proba: np.ndarray, run: Run) -> pd.DataFrame:
+def _gains(labels: np.ndarray, proba: np.ndarray, censoring: np.ndarray, run: Run) -> pd.DataFrame:
     """`proba` is (the two methods, passes, patients, classes)."""
 
-    def gain(weights: np.ndarray) -> pd.DataFrame:
+    def gain(draws: np.ndarray) -> pd.DataFrame:
+        weights = draws * censoring[:, None]
         full, clinical = (
             sum(_scores(labels, one, weights, run) for one in passes) / len(passes)
             for passes in proba

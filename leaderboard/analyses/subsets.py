@@ -33,7 +33,9 @@ class _Pooled(PairedTest):
         return noise
 
 
-def subset_test(board: Board, members: np.ndarray, methods: list[str]) -> tuple[Scores, PairedTest]:
+def subset_test(
+    board: Board, members: np.ndarray, methods: list[str], most_units: int = _MOST_UNITS
+) -> tuple[Scores, PairedTest]:
     """The scores of `methods` on the patients in the mask `members`, and the test of their noise.
 
     A fold holds too few of a subgroup, so each repeat's folds are pooled. The censoring weights
@@ -46,7 +48,7 @@ def subset_test(board: Board, members: np.ndarray, methods: list[str]) -> tuple[
         each = [part.scores(focus, flagged, draws) for part, flagged in parts]
         return {metric: np.mean([one[metric] for one in each], axis=0) for metric in board.metrics}
 
-    units = dealt(len(first.ids), _MOST_UNITS)
+    units = dealt(len(first.ids), most_units)
     scores, patients = jackknife(score, units, units.max() + 1)
     test = partial(_Pooled, 1 if board.run.external else overlap(len(parts)), patients)
     by_site, shares = {}, np.ones(1)

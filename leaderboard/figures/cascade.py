@@ -67,7 +67,7 @@ def brain(run: Run, method: str, stream: str, found: BrainMaps) -> Drawing:
         below=0.15,
     )
     route = "Attention is over latent dimensions; gradients through the encoder carry it to voxels."
-    sheet.write(0.12, sheet.height - 0.44, route, color=GREY)
+    sheet.write(0.12, sheet.top + 0.36, route, color=GREY)
     strongest = np.nanmax(maps) or 1
     colours = ScalarMappable(Normalize(0, strongest), "inferno")
     for axes, (row, column) in zip(sheet.axes, np.ndindex(maps.shape[:2]), strict=True):

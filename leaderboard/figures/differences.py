@@ -49,12 +49,12 @@ def forest(board: Board) -> Drawing:
         if len(own := found[found["outcome"] == verdict]):
             axes.hlines(own["row"], own["ci_low"], own["ci_high"], colour, linewidth=1.3)
             handles[verdict] = axes.plot(own["difference"], own["row"], marker, c=colour, ms=4.5)[0]
-    for row, difference, verdict in found[["row", "difference", "outcome"]].to_numpy():
-        if not low <= difference <= high:
-            edge, arrow = (low, "<") if difference < low else (high, ">")
-            axes.plot(edge, row, arrow, color=_LOOKS[verdict][0], ms=4.5, clip_on=False)
+    ends = found[["difference", "ci_low", "ci_high"]]
+    for edge, arrow, beyond in ((low, "<", ends < low), (high, ">", ends > high)):
+        for row, verdict in found.loc[beyond.any(axis=1), ["row", "outcome"]].to_numpy():
+            axes.plot(edge, row, arrow, c=_LOOKS[verdict][0], ms=4.5, clip_on=False, gid="cut")
 
-    intervals = [interval(*ends) for ends in found[["difference", "ci_low", "ci_high"]].to_numpy()]
+    intervals = [interval(*row) for row in ends.to_numpy()]
     inch = 1 / (axes.get_position().width * WIDTH)
     label_rows(axes, names)
     label_rows(axes, intervals, 1 + 0.12 * inch, size=7.5)
@@ -64,7 +64,7 @@ def forest(board: Board) -> Drawing:
     sheet.legend(list(handles.values()), list(handles), 5)
     caption = (
         f"{decision_note(board)} The band is that margin. An interval can miss zero and yet "
-        "be inconclusive after adjustment. A sideways arrow marks a difference beyond the axis."
+        "be inconclusive after adjustment. A sideways arrow marks an interval that leaves the axis."
     )
     return sheet.finish("differences", caption)
 
@@ -83,7 +83,7 @@ def matrix(board: Board) -> Drawing:
     limit = min(pairs["difference"].max(), 4 * pairs["difference"].median()) or 0.01
     colours = ListedColormap(colormaps["RdBu"](np.linspace(0.2, 0.8, 11)))
     ranks = np.arange(size)
-    mesh = axes.pcolormesh(ranks, ranks, grid, cmap=colours, vmin=-limit, vmax=limit)
+    mesh = axes.pcolormesh(ranks, ranks, grid, cmap=colours, vmin=-limit, vmax=limit, gid="grid")
     bar = min(side, 2.5)
     scale = sheet.add_axes(left + side + 0.2, sheet.top - bar, 0.12, bar)
     sheet.figure.colorbar(mesh, scale, extend="both", ticks=[-limit, 0, limit], format="{x:+.3f}")

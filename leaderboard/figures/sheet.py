@@ -1,31 +1,34 @@
-"""The layout of all figures: a title, a grid of panels and the provenance footer."""
+"""The layout of all figures: a grid of panels, with no title and no footer."""
 
-import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from leaderboard.figures.style import GREY, Look
+from leaderboard.figures.style import Look
 from leaderboard.results import Run
 from leaderboard.text import provenance
 from leaderboard.text.escape import plain
 
 WIDTH = 9  # inches, like all lengths here
-_LINE, _LETTER, _LONGEST_NAME = 0.125, 0.068, 36
+_LETTER, _LONGEST_NAME = 0.068, 36
 
 
 @dataclass(frozen=True)
 class Drawing:
-    """`name` is the stem of its files."""
+    """`name` is the stem of its files, and `csv` that of the numbers behind it.
+
+    `paths` holds each method's lines in SVG's notation, by rank, if the page's reader picks a few.
+    """
 
     name: str
     title: str
     caption: str
     figure: Figure
-    height_above_notes: float
+    csv: str = ""
+    paths: list[dict[str, str]] = field(default_factory=list)
 
 
 def short(text: str, limit: int = _LONGEST_NAME) -> str:
@@ -43,7 +46,7 @@ def room_for(texts: list[str]) -> float:
 
 
 class Sheet:
-    """A titled grid of panels. Margins are given, because automatic layout doubles the time."""
+    """A grid of panels. Margins are given, because automatic layout doubles the time."""
 
     def __init__(
         self,
@@ -58,23 +61,16 @@ class Sheet:
         above: float = 0.25,
         below: float = 0.55,
     ) -> None:
-        stamp = textwrap.wrap(plain(provenance.stamp(run)), 180)
-        notes = textwrap.wrap(plain(" ".join(provenance.notes(run))), 180)
-        self.title, self.notes_height = title, _LINE * len(notes)
-        self.foot = self.notes_height + _LINE * len(stamp) + 0.12
-        rows = ceil(panels / columns)
-        self.height = 0.4 + above + rows * (height + gaps[1]) - gaps[1] + below + self.foot
+        self.title, rows = title, ceil(panels / columns)
+        foot = 0.25 * run.simulated
+        self.height = 0.1 + above + rows * (height + gaps[1]) - gaps[1] + below + foot
         self.figure = Figure((WIDTH, self.height))
-        self.write(0.12, self.height - 0.24, plain(title), size=11)
         if run.simulated:
             tag = {"boxstyle": "round,pad=0.3", "facecolor": "#ffe08a", "linewidth": 0}
-            self.write(WIDTH - 0.16, self.height - 0.22, "SIMULATED", ha="right", bbox=tag)
-        for number, line in enumerate(stamp + notes, 1):
-            kind = "stamp" if number <= len(stamp) else "notes"
-            self.write(0.12, self.foot - _LINE * number, line, size=6.5, color=GREY, gid=kind)
+            self.write(WIDTH - 0.1, 0.09, "SIMULATED", ha="right", bbox=tag)
 
         width = (WIDTH - sum(sides) + gaps[0]) / columns - gaps[0]
-        self.top = self.height - 0.4 - above
+        self.top = self.height - 0.1 - above
         self.axes = [
             self.add_axes(
                 sides[0] + panel % columns * (width + gaps[0]),
@@ -93,13 +89,11 @@ class Sheet:
         self.figure.text(x / WIDTH, y / self.height, text, **look)
 
     def legend(self, handles: list[Any], labels: list[str], columns: int) -> None:
-        """Under the title, in the room left `above`."""
-        corner = (0.05 / WIDTH, 1 - 0.3 / self.height)
-        self.figure.legend(handles, labels, loc="upper left", bbox_to_anchor=corner, ncols=columns)
+        """In the room left `above`."""
+        self.figure.legend(handles, labels, loc="upper left", ncols=columns).set_gid("legend")
 
     def finish(self, name: str, caption: str) -> Drawing:
-        height = self.height - self.notes_height - 0.05
-        return Drawing(name, self.title, caption, self.figure, height)
+        return Drawing(name, self.title, caption, self.figure)
 
 
 def label_rows(axes: Axes, labels: list[str], x: float = -0.012, **look: Any) -> None:

@@ -12,6 +12,14 @@ BLUE, VERMILION, GREEN, ORANGE, PINK, SKY = PALETTE = (
     *("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"),
 )
 INK, GREY, PALE = "#1c2733", "#66727f", "#cfd6dd"
+# The colour and dashes of each method in a figure of curves. There is room for no more.
+LOOKS = list(
+    zip(
+        (INK, *PALETTE, "#7b2fbe", "#8c5a2b"),
+        [(), (), (4, 1.5), (1, 1.2), (5, 1, 1, 1), (), (4, 1.5), (1, 1.2), (5, 1, 1, 1)],
+        strict=True,
+    )
+)
 Look = dict[str, Any]  # keyword arguments of an artist
 _STYLE = {
     "font.size": 8,

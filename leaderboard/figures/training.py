@@ -1,4 +1,4 @@
-"""Learning curves, score against training time, and the cohort funnel."""
+"""Learning curves, score and training time, and the cohort funnel."""
 
 import numpy as np
 import pandas as pd
@@ -7,12 +7,10 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 
 from leaderboard.analyses.convergence import TOLERANCE
 from leaderboard.board import Board
-from leaderboard.figures.sheet import WIDTH, Drawing, Sheet, label_rows, name, room_for, short
-from leaderboard.figures.style import BLUE, GREY, INK, PALE, SKY, VERMILION, Look
+from leaderboard.figures.sheet import Drawing, Sheet, label_rows, name, room_for, short
+from leaderboard.figures.style import BLUE, GREY, PALE, SKY, VERMILION, Look
 from leaderboard.results import Run
 from leaderboard.text.wording import METRIC_NAMES, count
-
-_CROWD = 12
 
 
 def learning(board: Board, losses: pd.DataFrame, steps: pd.DataFrame) -> Drawing:
@@ -60,49 +58,37 @@ def cost(board: Board) -> Drawing | None:
     seconds, scores = table["fit_seconds_mean"].clip(lower=0.001), table[f"{board.metric}_mean"]
     # Rows are best first, so a row is unbeaten if all before it are slower.
     unbeaten = seconds < seconds.cummin().shift(fill_value=np.inf)
-    key = [f"{rank + 1}  {name(run, method)}" for rank, method in table["method"].items()]
-    views = {"": table.index}
-    if len(table) > _CROWD:
-        floor = scores.median() - 2 * (scores.max() - scores.median())
-        views["The leaders, enlarged"] = table.index[scores >= floor]
-    key_width = room_for(key) + 0.55
+    names = [name(run, method) for method in table["method"]]
     sheet = Sheet(
         run,
-        f"{metric} against training time",
-        height=max(2.4, 0.16 * len(key) / len(views)),
-        panels=len(views),
-        sides=(0.75, key_width),
-        gaps=(0, 0.8),
+        f"{metric} and training time",
+        height=0.19 * len(names) + 0.1,
+        panels=2,
+        columns=2,
+        sides=(room_for(names), 0.25),
+        gaps=(0.3, 0),
+        above=0,
     )
-    for axes, (title, ranks) in zip(sheet.axes, views.items(), strict=True):
-        middle = np.sqrt(seconds[ranks].min() * seconds[ranks].max())
-        span = max(1.4 * seconds[ranks].max() / middle, 4)
-        axes.set(title=title, xscale="log", xlim=(middle / span, middle * span))
-        axes.set(xlabel="Seconds to fit one fold", ylabel=metric, ymargin=0.08)
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if span < 100 else (1,)))
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.minorticks_off()
-        front = ranks[unbeaten[ranks]]
-        axes.step(seconds[front], scores[front], where="pre", color=PALE, linewidth=1, zorder=0)
-        for rank in ranks:
-            point, best = (seconds[rank], scores[rank]), unbeaten[rank]
-            layer = 3 + best - rank / len(board.ranking)
-            look: Look = {
-                "mfc": BLUE if best else "white",
-                "mec": BLUE if best else GREY,
-                "mew": 0.6,
-            }
-            axes.plot(*point, "o", ms=10, zorder=layer, **look)
-            centred: Look = {"ha": "center", "va": "center_baseline", "size": 6, "zorder": layer}
-            axes.text(*point, str(rank + 1), color="white" if best else INK, **centred)
-    for line, (rank, text) in enumerate(zip(table.index, key, strict=True)):
-        y, colour = sheet.top - 0.1 - 0.16 * line, BLUE if unbeaten[rank] else INK
-        sheet.write(WIDTH - key_width + 0.2, y, text, size=7.5, color=colour)
-        sheet.write(WIDTH - 0.15, y, f"{seconds[rank]:,.2f} s", size=7.5, color=colour, ha="right")
+    (left, right), rows = sheet.axes, np.arange(len(names))
+    # A row each, since methods that score and cost alike would cover each other in a scatter plot.
+    for axes, values in ((left, scores), (right, seconds)):
+        label_rows(axes, names if axes is left else [])
+        axes.set_ylim(left.get_ylim())
+        axes.hlines(rows, 0, 1, PALE, linewidth=0.4, transform=axes.get_yaxis_transform())
+        axes.scatter(values, rows, 22, np.where(unbeaten, BLUE, "white"), edgecolors=BLUE, zorder=3)
+    left.set(xlabel=metric)
+    left.locator_params("x", nbins=5)
+    right.set(xlabel="Seconds to fit one fold", xscale="log")
+    right.set_xlim(seconds.min() / 3, seconds.max() * 3)
+    right.xaxis.set_major_locator(
+        LogLocator(subs=(1, 3) if np.ptp(np.log10(seconds)) < 2 else (1,))
+    )
+    right.xaxis.set_major_formatter("{x:g}")
+    right.minorticks_off()
     caption = (
-        "Numbers are ranks. Filled points are Pareto-optimal: no method is both faster and better. "
-        "Times are means over folds, without tuning trials or shared work, such as scan "
-        "encoders; imported rows have none."
+        "Filled points are Pareto-optimal: no method is both faster and better. Times are means "
+        "over folds, without tuning trials or shared work, such as scan encoders; imported rows "
+        "have none."
     )
     return sheet.finish("cost", caption)
 

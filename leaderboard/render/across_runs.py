@@ -9,7 +9,7 @@ from rich.table import Column
 from rich.table import Table as Grid
 
 from leaderboard.across_runs import AcrossRuns
-from leaderboard.render.write import _ENVIRONMENTS
+from leaderboard.render.formats import ENVIRONMENTS
 from leaderboard.tables.across_runs import headline, tables
 from leaderboard.tables.main import Table
 from leaderboard.text.escape import plain, write_csv
@@ -27,7 +27,7 @@ def write_comparison(across: AcrossRuns, folder: Path) -> None:
         "stamp": SIMULATED * across.simulated,
         "notes": [],
     }
-    for suffix, environment in _ENVIRONMENTS.items():
+    for suffix, environment in ENVIRONMENTS.items():
         text = environment.get_template(f"across_runs{suffix}").render(values)
         (folder / f"leaderboard{suffix}").write_text(text, "utf-8")
 

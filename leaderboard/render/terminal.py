@@ -44,8 +44,10 @@ def _table(board: Board, width: int) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for position, title in enumerate(source.header):
         table.add_column(Text(plain(title)), overflow="fold", no_wrap=position > 0)
+    run = board.run  # names in place of labels, since options take names
+    names = {provenance.label(run, name): name + provenance.marks(run, name) for name in run.rows}
     for row in source.rows:
-        texts = [_SHORT.get(cell.tone, cell.text) for cell in row]
+        texts = [_SHORT.get(cell.tone) or names.get(cell.text, cell.text) for cell in row]
         styles = [_STYLES.get(cell.tone, "") for cell in row]
         table.add_row(*map(Text, map(plain, texts), styles))
     return table

@@ -5,6 +5,7 @@ import numpy as np
 from leaderboard.analyses import SMALLEST_GROUP
 from leaderboard.board import Board
 from leaderboard.tables.main import Cell, Table
+from leaderboard.text.provenance import label
 from protocols.metrics import predicted_class
 
 
@@ -19,7 +20,7 @@ def corrected_counts(board: Board, pair: tuple[str, str]) -> Table:
         for name, own in counts.items()
         if own[0] >= SMALLEST_GROUP
     ]
-    header = ["Class", "Patients", *(f"Correct only with {method}" for method in pair)]
+    header = ["Class", "Patients", *(f"Correct only with {label(board.run, m)}" for m in pair)]
     when = ", in the first repeat" * (board.run.repeats > 1)
     note = f"Test patients{when}. A class of under {SMALLEST_GROUP} patients is left out."
     return Table("corrected_counts", "Corrected cases", header, rows, [note])

@@ -3,7 +3,7 @@
 from leaderboard.board import ABLATIONS, DECLARED, Board
 from leaderboard.tables.main import Cell, Table, comparison_cells, needed_cell
 from leaderboard.text.findings import equivalence_note
-from leaderboard.text.hypotheses import family_note
+from leaderboard.text.hypotheses import family_note, unequal_inputs
 from leaderboard.text.provenance import label
 from leaderboard.text.wording import METRIC_NAMES
 
@@ -24,5 +24,6 @@ def hypotheses_table(board: Board, family: str) -> Table:
         f"Differences in {METRIC_NAMES[board.metric]}, tested by the {board.tests[0].name}.",
         family_note(board, family),
         equivalence_note(board),
+        *(unequal_inputs(board) if family == DECLARED else []),
     ]
     return Table(family, _TITLES[family], header, rows, notes)

@@ -1,31 +1,37 @@
 """Tables as rows of plain text, which each format then escapes and lays out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from math import nan
 
 import pandas as pd
 
 from leaderboard.board import Board
 from leaderboard.text.findings import decision_note, references
+from leaderboard.text.inputs import in_brief
 from leaderboard.text.provenance import label
 from leaderboard.text.wording import (
     METRIC_NAMES,
     about,
     estimate,
+    glossary,
     interval,
     number,
     p_value,
     spread,
 )
+from protocols.metrics import LOWER_IS_BETTER
 
-REFERENCE = "reference"
+REFERENCE, INPUTS = "reference", "Inputs"
+OPERATING_POINT = "sens_at_90spe", "achieved_spe"
+BOLD_NOTE = "Bold marks the best mean in its column, and implies no significance."
 _P_TITLES = {"p": "p", "p_adjusted": "p adj."}
 
 
 @dataclass(frozen=True)
 class Cell:
-    """`value` sorts the cell, and `tone` is the verdict that colours it."""
+    """`value` sorts the cell, `strong` marks a column's best mean, and `tone` is a verdict."""
 
     text: str = ""
     value: float = nan
@@ -35,13 +41,25 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
-    """`name` is the stem of its files. A row of one cell is a heading."""
+    """`name` is the stem of its files. A row of one cell is a heading.
+
+    `choices` are the methods of the last columns, of which the reader picks a few.
+    """
 
     name: str
     title: str
     header: list[str]
     rows: list[list[Cell]]
     notes: list[str] = field(default_factory=list)
+    choices: list[str] = field(default_factory=list)
+
+    def chosen(self, methods: Sequence[str]) -> "Table":
+        """With only these methods' columns."""
+        kept = [True] * (len(self.header) - len(self.choices)) + [
+            m in methods for m in self.choices
+        ]
+        rows = [list(compress(row, kept)) for row in self.rows]
+        return replace(self, header=list(compress(self.header, kept)), rows=rows, choices=[])
 
 
 def metric_title(board: Board, metric: str) -> str:
@@ -60,6 +78,30 @@ def score_cell(scores: pd.Series, metric: str, with_interval: bool) -> Cell:
     if with_interval and f"{metric}_low" in scores:
         return Cell(estimate(mean, scores[f"{metric}_low"], scores[f"{metric}_high"]), mean)
     return Cell(spread(mean, scores[f"{metric}_sd"]), mean)
+
+
+def metric_cell(board: Board, scores: pd.Series, metric: str, with_interval: bool) -> Cell:
+    """A `score_cell`, bold if it is the best of several rows."""
+    cell, means = score_cell(scores, metric, with_interval), board.means[metric]
+    best = means.min() if metric in LOWER_IS_BETTER else means.max()
+    ranked = len(means) > 1 and metric != "achieved_spe"  # which aims at 0.9
+    return replace(cell, strong=ranked and cell.value == best)
+
+
+def with_inputs(board: Board, table: Table, methods: Sequence[str | None]) -> Table:
+    """Add what each row's method read: as a column, or as a note if all read the same."""
+    texts = {method: in_brief(board.run, method) for method in methods if method}
+    if len(distinct := set(texts.values())) < 2:
+        return replace(table, notes=[*table.notes, *(f"Inputs: {text}." for text in distinct)])
+    rows = [
+        row + [Cell(texts.get(method or "", ""))] * (len(row) > 1)
+        for row, method in zip(table.rows, methods, strict=True)
+    ]
+    note = (
+        "Inputs are what each row read: times are those of the visits, and blanks means only "
+        "whether further values are missing. The methods text names the columns."
+    )
+    return replace(table, header=[*table.header, INPUTS], rows=rows, notes=[*table.notes, note])
 
 
 def comparison_cells(found: pd.Series, p_values: Sequence[str]) -> list[Cell]:
@@ -101,14 +143,18 @@ def leaderboard(
 
     rows = [
         [
-            Cell(label(run, method), strong=method in (run.reference, run.tuned_reference)),
-            score_cell(scores, board.metric, with_interval=True),
+            Cell(label(run, method)),
+            metric_cell(board, scores, board.metric, with_interval=True),
             *(comparison(method) if tested else []),
-            *(score_cell(scores, metric, run.external) for metric in metrics),
+            *(metric_cell(board, scores, metric, run.external) for metric in metrics),
         ]
         for method, scores in board.leaderboard.set_index("method").iterrows()
     ]
-    notes = [spread_note(board), *([decision_note(board)] if tested else [])]
+    notes = [spread_note(board), BOLD_NOTE, *([decision_note(board)] if tested else [])]
+    notes += glossary(metrics)
+    notes += ["Patients needed is the cohort that would settle an inconclusive row."] * (
+        tested and full
+    )
     return Table("leaderboard", "Leaderboard", header, rows, notes)
 
 
@@ -116,14 +162,12 @@ def all_metrics(board: Board) -> Table:
     header = ["Method", *(metric_title(board, metric) for metric in board.metrics), "Fit seconds"]
     rows = [
         [Cell(label(board.run, method))]
-        + [
-            score_cell(scores, metric, board.run.external)
-            for metric in (*board.metrics, "fit_seconds")
-        ]
+        + [metric_cell(board, scores, metric, board.run.external) for metric in board.metrics]
+        + [score_cell(scores, "fit_seconds", with_interval=False)]
         for method, scores in board.leaderboard.set_index("method").iterrows()
     ]
-    note = f"{spread_note(board)} Lower is better for log loss, Brier and ECE."
-    return Table("all_metrics", "All metrics", header, rows, [note])
+    notes = [spread_note(board), BOLD_NOTE, *glossary(board.metrics)]
+    return Table("all_metrics", "All metrics", header, rows, notes)
 
 
 def second_views(board: Board) -> Table:

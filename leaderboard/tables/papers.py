@@ -6,10 +6,19 @@ import pandas as pd
 
 from leaderboard.board import Board
 from leaderboard.results import TUNED
-from leaderboard.tables.main import Cell, Table, metric_title, spread_note
+from leaderboard.tables.main import (
+    BOLD_NOTE,
+    OPERATING_POINT,
+    Cell,
+    Table,
+    metric_title,
+    spread_note,
+    with_inputs,
+)
 from leaderboard.tables.published import published
+from leaderboard.text.labels import readable
 from leaderboard.text.provenance import label
-from leaderboard.text.wording import METRIC_NAMES, estimate, number, spread
+from leaderboard.text.wording import METRIC_NAMES, estimate, glossary, number, spread
 from protocols.metrics import TWO_CLASS_METRICS
 
 _PARTS = "mean", "sd", "low", "high"
@@ -88,20 +97,22 @@ def _table(board: Board, name: str, title: str, sections: Sections) -> Table:
     ours = board.leaderboard.set_index("method").loc[listed]
     means = ours[[f"{metric}_mean" for metric in metrics]]
     best, paper = means == means.max(), published(board.run)
-    rows = []
+    rows: list[tuple[str | None, list[Cell]]] = []
     for heading, methods in sections.items():
-        rows += [[Cell(heading)]] if heading and methods else []
+        rows += [(None, [Cell(heading)])] if heading and methods else []
         for method in methods:
             own = texts(ours.loc[method].to_dict(), ".4f")
             cells = map(Cell, own, means.loc[method], best.loc[method])
-            rows.append([Cell(label(board.run, method)), *cells])
+            rows.append((method, [Cell(label(board.run, method)), *cells]))
             if paper and method in paper.scores:
-                theirs = [f"{method} (published)", *texts(paper.scores[method], "f")]
-                rows.append([Cell(text, tone="published") for text in theirs])
-    notes = [f"{spread_note(board)} Bold marks the highest mean, and implies no significance."]
+                who = f"{readable(board.run, method)} (published)"
+                theirs = [who, *texts(paper.scores[method], "f")]
+                rows.append((None, [Cell(text, tone="published") for text in theirs]))
+    notes = [spread_note(board), BOLD_NOTE, *glossary(OPERATING_POINT)]
     if paper and set(listed) & set(paper.scores):
         notes.append(
             f"Rows marked published are copied from {paper.source}. Their patients, folds and code "
             "differ from this run's, so they enter no test."
         )
-    return Table(name, title, header, rows, notes)
+    table = Table(name, title, header, [cells for _, cells in rows], notes)
+    return with_inputs(board, table, [method for method, _ in rows])

@@ -60,13 +60,23 @@ def spreadsheet(value: object) -> object:
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write numbers at full precision, and escape text that a spreadsheet would evaluate."""
-    table = table.rename(columns=spreadsheet)
-    for name in table.select_dtypes(exclude=["number", "bool"]):
+    _guarded(table).to_csv(path, index=False, lineterminator="\n")
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    """What `write_csv` writes."""
+    return _guarded(table).to_csv(index=False, lineterminator="\n")
+
+
+def _guarded(table: pd.DataFrame) -> pd.DataFrame:
+    names = list(map(spreadsheet, table.columns))
+    table = table.set_axis(range(len(names)), axis=1)  # names can repeat
+    for place in table.select_dtypes(exclude=["number", "bool"]):
         if guarded := {
-            v: safe for v in table[name].dropna().unique() if (safe := spreadsheet(v)) != v
+            v: safe for v in table[place].dropna().unique() if (safe := spreadsheet(v)) != v
         }:
-            table[name] = table[name].astype(object).replace(guarded)
-    table.to_csv(path, index=False, lineterminator="\n")
+            table[place] = table[place].astype(object).replace(guarded)
+    return table.set_axis(names, axis=1)
 
 
 def _latex_character(character: str) -> str:

@@ -45,7 +45,8 @@ def references(board: Board) -> str:
     """The reference's name, with that of the tuned rows if they have another."""
     run, used = board.run, set(board.primary["reference"])
     if len(used) > 1:
-        return f"{label(run, run.reference)} ({label(run, *used - {run.reference})} for tuned rows)"
+        tuned = label(run, *used - {run.reference})
+        return f"{label(run, run.reference)} (or, for tuned rows, {tuned})"
     return label(run, *used)
 
 
@@ -67,7 +68,7 @@ def tuning_warning(board: Board) -> str:
     """Says so if tuned rows of other methods meet an untuned reference."""
     rows = board.run.rows
     favoured = [
-        name
+        label(board.run, name)
         for name, other in board.primary["reference"].items()
         if rows[name].trials and rows[name].method != rows[other].method
         if not (rows[other].trials or rows[other].imported)
@@ -82,7 +83,7 @@ def _against_reference(board: Board) -> str:
         return f"Nothing was tested: the reference, {run.reference}, {fate(run, run.reference)}."
     if verdicts.empty:
         state = "is shown" if run.hidden else "finished"
-        return f"Only {run.reference} {state}, so there is nothing to compare."
+        return f"Only {label(run, run.reference)} {state}, so there is nothing to compare."
     if (verdicts == UNTESTABLE).all():
         return f"No difference from {references(board)} could be tested."
     better = [label(run, method) for method in verdicts.index[verdicts == BETTER]]
@@ -140,6 +141,7 @@ def _detectable(board: Board) -> Finding:
             "as the only declared comparison."
         )
     if len(needed := primary["patients_needed"].dropna()):
-        which = "the median inconclusive comparison" if len(needed) > 1 else needed.index[0]
+        only = label(board.run, needed.index[0])
+        which = "the median inconclusive comparison" if len(needed) > 1 else only
         text += f" About {about(needed.median())} patients would settle {which}."
     return Finding(title, size, text)

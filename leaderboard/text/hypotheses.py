@@ -4,6 +4,7 @@ import pandas as pd
 
 from leaderboard.board import ABLATIONS, DECLARED, Board
 from leaderboard.statistics.verdicts import BETTER, EQUIVALENT, INCONCLUSIVE, UNTESTED, WORSE
+from leaderboard.text.inputs import inequality
 from leaderboard.text.provenance import fate, label
 from leaderboard.text.wording import (
     METRIC_NAMES,
@@ -21,10 +22,27 @@ def declared_sentences(board: Board) -> list[str]:
     return [_sentence(board, found) for _, found in board.primary_hypotheses(DECLARED).iterrows()]
 
 
+def unequal_inputs(board: Board) -> list[str]:
+    """A sentence for each declared comparison whose rows may have read different inputs."""
+    run = board.run
+    pairs = [(one.method, one.reference) for one in run.hypotheses]
+    said = {pair: text for pair in pairs if (text := inequality(run, pair))}
+    if len(pairs) == 1:
+        return list(said.values())
+    return [
+        f"For {label(run, a)} against {label(run, b)}, {text[0].lower()}{text[1:]}"
+        for (a, b), text in said.items()
+    ]
+
+
 def timing(board: Board) -> str:
     """Which comparisons were declared before their results existed."""
-    hypotheses = board.run.hypotheses
-    late = [f"{one.method} against {one.reference}" for one in hypotheses if not one.in_advance]
+    run, hypotheses = board.run, board.run.hypotheses
+    late = [
+        f"{label(run, one.method)} against {label(run, one.reference)}"
+        for one in hypotheses
+        if not one.in_advance
+    ]
     if not late:
         return "Declared before the results were known."
     others = " The rest were declared in advance." * (len(late) < len(hypotheses))
@@ -35,7 +53,7 @@ def hypothesis_findings(board: Board) -> tuple[list[Finding], list[Finding]]:
     """The finding on the declared comparisons, and that on the ablations; each may be absent."""
     declared, ablations = [], []
     if len(found := board.primary_hypotheses(DECLARED)):
-        text = " ".join([*declared_sentences(board), timing(board)])
+        text = " ".join([*declared_sentences(board), *unequal_inputs(board), timing(board)])
         declared.append(Finding("Declared comparisons", _tally(found), text))
     if len(found := board.primary_hypotheses(ABLATIONS)):
         text = outcomes([label(board.run, name) for name in found["method"]], found["outcome"])

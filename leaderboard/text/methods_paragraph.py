@@ -1,39 +1,49 @@
-"""A methods paragraph, filled in from run.json."""
+"""The methods text of a paper, filled in from the run."""
 
+from leaderboard.analyses import SMALLEST_GROUP
 from leaderboard.board import ABLATIONS, DECLARED, Board
 from leaderboard.results import Run
 from leaderboard.statistics.paired import ALPHA, POWER
-from leaderboard.text import provenance
+from leaderboard.text import participants, provenance
+from leaderboard.text.escape import plain
 from leaderboard.text.findings import equivalence_note, references, tuning_warning
-from leaderboard.text.hypotheses import family_note, timing
+from leaderboard.text.hypotheses import family_note, timing, unequal_inputs
+from leaderboard.text.inputs import predictors
+from leaderboard.text.labels import is_built_in
+from leaderboard.text.tuning import tuning
 from leaderboard.text.wording import METRIC_NAMES, count, listing, sentence
 
 
 def methods_paragraph(board: Board) -> str:
+    """Paragraphs, a line each. The first sentence of each is its heading."""
     run = board.run
-    parts = [_cohort(run), _design(run), _methods(run), _scoring(board), _testing(board)]
     warning = [provenance.SIMULATED] * run.simulated
-    return " ".join([*warning, *parts, *provenance.caveats(run), _record(run)])
+    parts = {
+        "Participants and outcome": [*warning, participants.flow(run), participants.outcome(run)],
+        "Predictors": [f"Imaging in the data: {run.imaging}.", *predictors(run)],
+        "Missing values": _imputation(run),
+        "Models": _models(run),
+        "Chosen settings": tuning(run),
+        "Validation": [_design(run), _scoring(board)],
+        "Statistical analysis": [_testing(board), _descriptive(run)],
+        "Caveats": provenance.caveats(run),
+        "Software": [_record(run)],
+    }
+    return "\n".join(plain(f"{title}. {' '.join(text)}") for title, text in parts.items() if text)
 
 
-def _cohort(run: Run) -> str:
-    read = f" of the {run.funnel.steps[0].patients:,} read" if run.funnel.steps else ""
-    if rule := run.protocol.conversion:
-        task = (
-            f"The task was to predict {rule.event} by month {rule.horizon:g} in patients with "
-            f"{rule.baseline} at baseline, from visits up to month {rule.landmark:g}"
-        )
-    else:
-        limit = f" up to month {grid[-1]:g}" if (grid := run.protocol.grid) else ""
-        task = (
-            f"Each patient was labelled with the diagnosis at the last diagnosed visit{limit}, "
-            "and the inputs included that visit"
-        )
-    return (
-        f"Data: {run.source.name}. In dementia-bench, protocol {provenance.protocol_name(run)} "
-        f"kept {count(sum(run.class_counts), 'patient')}{read}: {provenance.class_sizes(run)}. "
-        f"{provenance.funnel(run)} {task}. " + sentence(f"Imaging input: {run.imaging}")
+def _imputation(run: Run) -> list[str]:
+    others = [provenance.label(run, n) for n, row in run.rows.items() if not is_built_in(row)]
+    built_in = (
+        "Methods that read visits one by one carried a patient's last value forward, and summaries "
+        "of a history used the measured values alone. Any number still missing took the median, "
+        "and a missing category set none of its indicators. Medians, scaling and categories came "
+        "from each fold's training patients only."
     )
+    unknown = (
+        f"This is what the built-in methods do; the run does not record it for {listing(others)}."
+    )
+    return [built_in] * bool(run.rows) + [unknown] * bool(others)
 
 
 def _design(run: Run) -> str:
@@ -44,24 +54,40 @@ def _design(run: Run) -> str:
             "were applied to every patient with their imputers and thresholds unchanged."
         )
     repeated = f", repeated {run.repeats} times" * (run.repeats > 1)
+    split = f"stratified {protocol.folds}-fold cross-validation over patients"
+    grouping = ""
+    if unit := protocol.split_by:
+        split = f"{protocol.folds}-fold cross-validation over {unit}s"
+        grouping = (
+            f" All patients of a {unit} were tested in the same fold, so each model was scored on "
+            f"{unit}s that it had not seen; {unit}s were dealt to folds to balance the classes."
+        )
     return (
-        f"All methods shared one stratified {protocol.folds}-fold cross-validation over patients"
-        f"{repeated} (seed {run.seed}). {protocol.validation_share:.0%} of each training part was "
-        "held out for validation, and models were not refitted on it."
+        f"All methods shared one {split}{repeated} (seed {run.seed}).{grouping} We held out "
+        f"{protocol.validation_share:.0%} of each training part for validation, and did not refit "
+        "models on it."
     )
 
 
-def _methods(run: Run) -> str:
+def _models(run: Run) -> list[str]:
     names = [provenance.label(run, method) for method in run.rows]
-    ran = f"We scored {count(len(names), 'method')} ({listing(names)}); " if names else ""
-    lead = f"{ran or 'No method finished; '}the preset was {run.preset}."
-    notes = provenance.row_notes(run)
-    if any(row.trials for row in run.rows.values()):
-        notes.append(
-            f"Tuning maximised {METRIC_NAMES[run.protocol.primary_metric]} within each fold's "
-            "training and validation patients."
-        )
-    return " ".join([lead, *notes, *provenance.absences(run)])
+    scored = f"We scored {count(len(names), 'method')}: {listing(names)}."
+    return [
+        scored if names else "No method finished.",
+        f"The preset was {provenance.preset_in_words(run)}.",
+        *provenance.row_notes(run),
+        *provenance.absences(run),
+    ]
+
+
+def _descriptive(run: Run) -> str:
+    return (
+        f"The calibration slope is the coefficient of a logistic regression of {run.focus}, "
+        "against the rest, on the logit of its probability; the intercept was fitted with the "
+        "slope fixed at 1. These, the decision curves and the scores by subgroup pool the test "
+        "patients of all folds. Subgroup intervals are not adjusted for multiplicity, and groups "
+        f"of fewer than {SMALLEST_GROUP} patients were pooled with others."
+    )
 
 
 def _scoring(board: Board) -> str:
@@ -89,6 +115,7 @@ def _testing(board: Board) -> str:
         equivalence_note(board),
         *(family_note(board, name) for name in families),
         *[timing(board)] * (DECLARED in families),
+        *unequal_inputs(board),
     ]
     if board.primary.empty:
         return " ".join(parts) if families else "No method was compared with a reference."
@@ -104,10 +131,11 @@ def _testing(board: Board) -> str:
 
 
 def _record(run: Run) -> str:
-    software = listing([f"{name} {version}" for name, version in run.versions.items()])
-    record = {
-        "Software": software,
-        "Hardware": run.hardware,
-        "Fingerprints": f"data {run.data_fingerprint}, folds {run.fold_fingerprint}",
-    }
-    return " ".join(sentence(f"{name}: {value}") for name, value in record.items() if value)
+    versions = {"dementia-bench": ""} | run.versions
+    software = listing([f"{name} {version}".strip() for name, version in versions.items()])
+    return sentence(
+        f"The analysis used {software}{f', on {run.hardware}' * bool(run.hardware)}"
+    ) + (
+        f" The data have the fingerprint {run.data_fingerprint}, and the folds "
+        f"{run.fold_fingerprint}."
+    )

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from leaderboard.results import Row, Run
+from leaderboard.text.labels import readable
 from leaderboard.text.wording import count, listing, sentence
 from protocols.protocol import BUILT_IN, load_protocol
 
@@ -17,10 +18,10 @@ def facts(run: Run) -> dict[str, str]:
     subset = f"{len(run.rows)} of the run's {len(run.rows) + len(run.hidden)} methods"
     return {
         "Data": run.source.name + (", external validation" if run.external else ""),
-        "Patients": f"{sum(run.class_counts) + run.censored:,} ({class_sizes(run)})",
+        "Patients": f"{patient_count(run):,} ({class_sizes(run)})",
         "Protocol": f"{protocol_name(run)}, {count(run.repeats, 'repeat')} of {folds}",
         "Preset": run.preset,
-        "Imaging": run.imaging,
+        "Imaging in the data": run.imaging,
         **({"Subset": subset} if run.hidden else {}),
     }
 
@@ -40,9 +41,19 @@ def complete_cases(run: Run) -> bool:
     return bool(run.protocol.conversion and run.protocol.conversion.censored == "drop")
 
 
+def preset_in_words(run: Run) -> str:
+    meaning = {"quick": "smaller networks and scans, fewer epochs", "paper": "full-size models"}
+    return f"{run.preset} ({meaning[run.preset]})" if run.preset in meaning else run.preset
+
+
+def patient_count(run: Run) -> int:
+    return sum(run.class_counts) + run.censored
+
+
 def class_sizes(run: Run) -> str:
-    sizes = [f"{n:,} {name}" for name, n in zip(run.classes, run.class_counts, strict=True)]
-    return ", ".join(sizes + [f"{run.censored:,} censored"] * bool(run.censored))
+    sizes = zip(run.classes, run.class_counts, strict=True)
+    named = [f"{n:,} {'in class ' * (not name[:1].isalpha())}{name}" for name, n in sizes]
+    return ", ".join(named + [f"{run.censored:,} censored"] * bool(run.censored))
 
 
 def stamp(run: Run) -> str:
@@ -52,9 +63,13 @@ def stamp(run: Run) -> str:
 
 
 def label(run: Run, method: str) -> str:
-    """A row's name, with a mark for each thing that `row_notes` says about it."""
+    """A row's readable label, with a mark for each thing that `row_notes` says about it."""
+    return readable(run, method) + marks(run, method)
+
+
+def marks(run: Run, method: str) -> str:
     row = run.rows.get(method)
-    return method + CHANGED * bool(row.overrides) + IMPORTED * row.imported if row else method
+    return CHANGED * bool(row.overrides) + IMPORTED * row.imported if row else ""
 
 
 def fate(run: Run, name: str) -> str:
@@ -71,8 +86,8 @@ def changes(row: Row) -> str:
 
 
 def row_notes(run: Run) -> list[str]:
-    """Overrides, tuning budgets and imported rows."""
-    rows = run.rows.items()
+    """Overrides, tuning budgets, imported rows and rows that ignored the censoring weights."""
+    rows = [(readable(run, name), row) for name, row in run.rows.items()]
     changed = _by_text({name: changes(row) for name, row in rows})
     tuned = _by_text({name: count(row.trials, "trial") for name, row in rows if row.trials})
     notes = [f"{CHANGED} Changed for {names}: {what}." for what, names in changed.items()]
@@ -81,6 +96,13 @@ def row_notes(run: Run) -> list[str]:
         notes.append(
             f"{IMPORTED} Imported: {listing(imported)}. Made elsewhere on the same folds; how they "
             "were trained could not be checked."
+        )
+    if unweighted := [
+        name for name, row in rows if row.facts.get("censoring_weights") == "ignored"
+    ]:
+        notes.append(
+            f"Trained without the censoring weights, on patients with a known outcome, which tends "
+            f"to overstate risk: {listing(unweighted)}. The scores are weighted all the same."
         )
     return notes
 
@@ -118,8 +140,8 @@ def caveats(run: Run) -> list[str]:
 
 
 def funnel(run: Run) -> str:
-    steps = "; ".join(f"{step.label}: {step.patients:,}" for step in run.funnel.steps)
-    return f"Patients left at each step. {steps}."
+    read = run.funnel.steps[0].patients if run.funnel.steps else patient_count(run)
+    return f"The protocol included {patient_count(run):,} of the {count(read, 'patient')} read."
 
 
 def notes(run: Run) -> list[str]:

@@ -22,6 +22,17 @@ METRIC_NAMES = {
     "specificity": "Specificity",
     "c_index": "Uno's C",
 }
+METRIC_NOTES = {
+    "roc_auc": "the area under the ROC curve, which is 0.5 by chance",
+    "pr_auc": "the area under the precision-recall curve",
+    "sens_at_90spe": "the sensitivity at the threshold with 90% specificity on validation patients",
+    "achieved_spe": "the specificity that this threshold then had on the test patients",
+    "c_index": "how often the patient who converts earlier has the higher risk, up to the horizon",
+    "brier": "the mean squared error of the probabilities; lower is better",
+    "log_loss": "minus the mean log probability of the true class; lower is better",
+    "ece": "the expected calibration error, the mean gap between confidence and accuracy in ten "
+    "bins; lower is better",
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,11 @@ class Finding:
     title: str
     figure: str
     text: str
+
+
+def glossary(metrics: Iterable[str]) -> list[str]:
+    """A sentence for each of these metrics whose name does not explain it."""
+    return [f"{METRIC_NAMES[m]} is {METRIC_NOTES[m]}." for m in metrics if m in METRIC_NOTES]
 
 
 def number(value: float, form: str = ".3f") -> str:

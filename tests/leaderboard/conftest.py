@@ -4,6 +4,7 @@ from leaderboard.board import build_board
 from leaderboard.render.write import write_report
 from leaderboard.results import Hypothesis, Row
 from protocols.cohort import Source
+from protocols.reads import Reads
 from tests.leaderboard.made_up import HOSTILE_CLASSES, HOSTILE_METHODS, explained, made_up
 
 
@@ -23,7 +24,10 @@ def report(tmp_path_factory):
     run = results.run
     run.funnel.notes.append("12 converters were already diagnosed.")
     run.rows["at_attn"].overrides = {"max_epochs": 10}
-    run.rows["lr+tuned"] = Row(method="lr", group="tabular", trials=25)
+    run.rows["lr+tuned"] = Row(method="lr", group="tabular", trials=25, inputs=Reads(("MMSE",)))
+    run.spaces = {"lr+tuned": {"C": "0.001 to 100, log scale"}}
+    run.choices = {"lr+tuned": [{"C": 0.1 * fold} for fold in range(1, 6)]}
+    run.notes.append("PARTIAL: 8 of 9 rows have finished")
     run.rows[HOSTILE_METHODS[0]] = Row(method=HOSTILE_METHODS[0], group="@x", imported=True)
     run.rows["at_attn_clinical_only"].ablation_of = "at_attn"
     run.hypotheses = [

@@ -101,7 +101,7 @@ def test_subgroups_find_a_gain_planted_in_women_alone(results):
     found = f1.loc["Sex", "Female"]
     assert (found.patients, found.difference) == (len(women), pytest.approx(scores[0] - scores[1]))
     assert found.ci_low > 0 and f1.loc["Sex", "Male"].difference == 0
-    assert f1.loc["APOE4 alleles"].index.tolist() == ["0", "1"]
+    assert f1.loc["APOE4 alleles"].index.tolist() == ["0", "1 or 2"]
 
 
 def test_a_subgroup_shows_how_many_of_its_patients_were_scored(results, board):

@@ -26,6 +26,7 @@ from tests.leaderboard.made_up import (
 
 FIGURES = {
     *("differences", "pairs", "curves", "confusion", "learning", "cost", "funnel"),
+    "decision_curves",
     *("subgroups", "attention", "attention_over_time", "brain_mri"),
 }
 MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
@@ -42,8 +43,14 @@ def text_of(path):
 def test_every_figure_is_written_as_svg_and_as_pdf_with_its_own_content(report):
     for suffix in ("svg", "pdf"):
         assert {path.stem for path in report.glob(f"report/*.{suffix}")} == FIGURES
-        assert "Cohort funnel" in text_of(report / f"report/funnel.{suffix}")
-        assert "on MRI" in text_of(report / f"report/brain_mri.{suffix}")
+        assert "With at least one MRI" in text_of(report / f"report/funnel.{suffix}")
+        assert "Month 12" in text_of(report / f"report/brain_mri.{suffix}")
+
+
+def test_an_exported_figure_has_the_simulated_mark_but_no_title_or_footer(report):
+    for path in report.glob("report/*.pdf"):
+        text, title = text_of(path), PdfReader(path).metadata.subject.partition(". SIM")[0]
+        assert "SIMULATED" in text and "Protocol" not in text and title not in text, path.name
 
 
 def test_no_file_names_a_patient(report):
@@ -68,7 +75,7 @@ def test_every_table_figure_and_page_says_where_it_came_from(report):
         "quick",
         "MRI measures",
         "epochs=10",
-        "25 trials per fold: lr+tuned",
+        "25 trials per fold: Logistic regression (tuned)",
         "Imported",
     )
     said += ("Skipped: image", "Failed: svm", "240", "12 converters")
@@ -80,7 +87,10 @@ def test_every_table_figure_and_page_says_where_it_came_from(report):
                 "quick",
                 "MRI measures",
             ]
-        elif path.name != "report.tex":
+        elif path.suffix in (".svg", ".pdf"):
+            about = PdfReader(path).metadata.subject if path.suffix == ".pdf" else text_of(path)
+            assert not [words for words in said[:4] if words not in about], path.name
+        elif path.name not in ("report.tex", "references.bib", "tripod.md"):
             text = text_of(path)
             assert not [words for words in said if words not in text], path.name
 
@@ -145,6 +155,7 @@ def test_the_latex_compiles_and_names_stay_text(report, tmp_path):
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "report.tex"]
     done = subprocess.run(command, cwd=folder, capture_output=True, errors="replace")
     assert done.returncode == 0, done.stdout[-2000:]
+    assert subprocess.run(["bibtex", "-terse", "report"], cwd=folder).returncode == 0
     assert "Overfull" not in done.stdout and "too large" not in done.stdout
     text = text_of(folder / "report.pdf").replace(" ", "")
     assert "\\input{x}5%#&~^" in text and "[U+6A21]" in text
@@ -156,7 +167,7 @@ def test_the_latex_compiles_and_names_stay_text(report, tmp_path):
         (lambda: made_up({}, failed={"lr": ""}), {"funnel"}),
         (
             lambda: explained(made_up({"at_attn": 1}, 10, ("a", "b"))),
-            {"curves", "confusion", "learning", "cost", "attention", "funnel"},
+            {"curves", "decision_curves", "confusion", "learning", "cost", "attention", "funnel"},
         ),
         (
             lambda: without_class(made_up({"a": 0, "b": 0}, 20, ("x", "y"), external=True), "y"),

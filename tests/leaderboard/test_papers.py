@@ -61,10 +61,11 @@ def test_the_paragraph_is_filled_in_from_the_run():
     results.run.rows["mine"].overrides = {"depth": 3}
     text = methods_paragraph(build_board(results))
     for words in (
-        "60 patients of the 120 read: 30 stable, 30 converter",
+        "Of the 120 patients in ADNI, the protocol conversion5fold excluded 60 without an MRI.",
+        "the remaining 60 patients (30 stable, 30 converter)",
         "predict DEM by month 36",
         "5-fold cross-validation over patients, repeated 2 times (seed 7)",
-        "preset was quick. † Changed for mine: depth=3.",
+        "fewer epochs). † Changed for mine: depth=3.",
         "jackknife variance over patients",
         "torch 2.13.0",
     ):
@@ -83,7 +84,7 @@ def test_the_paragraph_says_who_was_left_out_and_where_thresholds_and_tuning_cam
     results = made_up(SKILLS, 30, external=True)
     results.run.rows["mine"].trials = 9
     text = methods_paragraph(build_board(results))
-    assert "With at least one MRI: 30" in text
+    assert "excluded 30 without an MRI" in text
     assert "on the training cohort's validation patients" in text
     assert "Tuning maximised ROC-AUC" in text
 
@@ -95,7 +96,7 @@ def test_an_edited_protocol_does_not_pass_for_the_built_in_one(tmp_path):
         board = build_board(made_up(SKILLS, 30, protocol=load_protocol(path)))
         assert provenance.columns(board.run)["protocol"] == name
         assert f"Protocol: {name}," in provenance.stamp(board.run)
-        assert f"{name} kept" in methods_paragraph(board)
+        assert f"{name} excluded" in methods_paragraph(board)
 
 
 def test_a_users_subclass_of_an_ablation_has_a_row():

@@ -87,8 +87,8 @@ def test_tuned_rows_meet_the_tuned_reference_or_the_report_says_so(tuned_referen
     board = build_board(results)
     expected = {"lr+tuned": "lr", "rf": "lr", "rf+tuned": tuned_reference or "lr"}
     assert board.primary["reference"].to_dict() == expected
-    assert ("not tuned, which favours rf+tuned." in told(board)) == (not tuned_reference)
-    assert ("lr (lr+tuned for tuned rows)" in decision_note(board)) == bool(tuned_reference)
+    assert ("not tuned, which favours rf (tuned)." in told(board)) == (not tuned_reference)
+    assert ("lr (or, for tuned rows, lr (tuned))" in decision_note(board)) == bool(tuned_reference)
     table = leaderboard(board, [])
     assert {len(row) for row in table.rows} == {len(table.header)}
 
