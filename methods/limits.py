@@ -7,12 +7,15 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Allowed:
-    """Numbers from `low` to `high`; only integers if `low` is an `int`."""
+    """Numbers from `low` to `high`; only integers if `low` is an `int`. None too if `optional`."""
 
     low: float
     high: float = math.inf
+    optional: bool = False
 
     def __contains__(self, value: Any) -> bool:
+        if value is None:
+            return self.optional
         kinds = (int,) if isinstance(self.low, int) else (int, float)
         return type(value) in kinds and math.isfinite(value) and self.low <= value <= self.high
 

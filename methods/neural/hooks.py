@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -50,6 +50,21 @@ class NetworkHooks(Method):
         from torch.nn.functional import cross_entropy
 
         return {"loss": cross_entropy(network(batch), labels)}
+
+    def start_epoch(
+        self, network: nn.Module, sample: Callable[[], Mapping[str, Tensor]]
+    ) -> Mapping[str, float]:
+        """Prepare an epoch, and return further metrics for its point of the learning curves.
+
+        Args:
+            network: The network, in evaluation mode.
+            sample: Computes `losses` on a random sample of training patients.
+        """
+        return {}
+
+    def own_rates(self, network: nn.Module) -> Mapping[nn.Module, float]:
+        """Return the submodules that learn at a rate of their own, and without weight decay."""
+        return {}
 
     def probabilities(self, network: nn.Module, batch: Batch) -> Tensor:
         """Return class probabilities (patients, classes); by default the logits' softmax."""

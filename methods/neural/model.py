@@ -2,8 +2,7 @@
 
 import dataclasses
 import json
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -12,21 +11,21 @@ import numpy as np
 import torch
 from safetensors.numpy import load_file, save_file
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from methods.neural.batch import Batch, Batches, Scans, Sizes
 from methods.neural.hooks import NetworkHooks
 from methods.neural.inputs import Inputs
 from methods.neural.scans.encoders import encode, start_encoder
-from methods.neural.tensors import arrays_of, as_tensor, restore
+from methods.neural.tensors import arrays_of, as_tensor, joined, restore
 from methods.neural.training.seeding import seeded
-from methods.neural.training.trainer import Losses, Problem
+from methods.neural.training.trainer import Group, Losses, Problem
 from methods.neural.training.weighting import validation_metrics
 from methods.storage.arrays import Arrays, nest, part
 from protocols.patients import Labelled, Patients
 from protocols.streams import Volumes
 
 PATIENTS_AT_ONCE = 256
+SAMPLE = 32  # the training patients whose losses `start_epoch` may ask for
 
 
 class Model:
@@ -79,7 +78,13 @@ class Model:
                 metrics["validation_loss"] = self._mean_loss(held_out, self._targets(validation))
             return metrics
 
-        rate = self.method.settings.get("encoder_learning_rate", 0)
+        def start_epoch(order: Tensor) -> Mapping[str, float]:
+            return self.method.start_epoch(self.network, partial(losses, order[:SAMPLE]))
+
+        settings = self.method.settings
+        rate, own = settings.get("encoder_learning_rate", 0), self.method.own_rates(self.network)
+        groups = [Group(self.encoders, rate, settings["weight_decay"])]
+        groups += [Group(module, own_rate, 0.0) for module, own_rate in own.items()]
         return Problem(
             self.modules,
             len(train),
@@ -87,7 +92,8 @@ class Model:
             validate,
             # A likelihood of times and events accounts for censoring by itself.
             weights=None if self.method.survival else train.weights,
-            rates=[(self.encoders, rate)],
+            groups=groups,
+            start_epoch=start_epoch,
             cuda_graph=self.method.cuda_graph and not self.encoders,
         )
 
@@ -114,14 +120,10 @@ class Model:
     def predict(self, patients: Patients) -> np.ndarray:
         return self._probabilities(self.batches(patients))
 
-    def per_visit(self, patients: Patients, read: Callable[[Batch], dict[str, Tensor]]) -> Arrays:
-        """Join arrays of (patients, visits, ...visits) over batches, padding them with NaN."""
-        longest, parts = patients.counts.max(), defaultdict(list)
-        for batch in self.each_batch(patients):
-            for name, values in read(batch).items():
-                padding = (0, longest - values.shape[1]) * (values.dim() - 1)
-                parts[name].append(F.pad(values, padding, value=torch.nan))
-        return {name: torch.cat(values).numpy(force=True) for name, values in parts.items()}
+    def collect(self, patients: Patients, read: Callable[[Batch], dict[str, Tensor]]) -> Arrays:
+        """Join arrays of (patients, ...) over batches, padding them with NaN to the widest."""
+        parts = [read(batch) for batch in self.each_batch(patients)]
+        return {name: joined([part[name] for part in parts]) for name in parts[0]}
 
     def scan_encoder(self, name: str) -> Callable[[Tensor], Tensor]:
         """From volumes (scans, 1, x, y, z) to their rows in a batch, differentiably."""

@@ -18,3 +18,13 @@ def arrays_of(module: nn.Module) -> Arrays:
 
 def restore(module: nn.Module, arrays: Arrays) -> None:
     module.load_state_dict({name: torch.tensor(values) for name, values in arrays.items()})
+
+
+def joined(parts: list[Tensor]) -> np.ndarray:
+    """Concatenate tensors, padding their other dimensions with NaN to the largest."""
+    largest = np.max([part.shape for part in parts], axis=0)
+    padded = []
+    for part in parts:
+        padding = [(0, 0), *((0, short) for short in (largest - part.shape)[1:])]
+        padded.append(np.pad(part.numpy(force=True), padding, constant_values=np.nan))
+    return np.concatenate(padded)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from protocols.patients import Patients
 if TYPE_CHECKING:
     from torch import nn
 
-    from methods.families.at_attn.network import Network
     from methods.neural.batch import Sizes
 
 
@@ -27,22 +26,33 @@ class _Variant(SequenceMethod):
         "time_bias": "penalty",
         "tau_years": 3.0,
         "learn_tau": True,
+        "tau_learning_rate": 0.02,
         "shuffle_time": False,
         "gate": True,
         "shortcut": True,
         "symmetric": False,
     }
+    quick = {"tau_learning_rate": 0.1}
     limits = {
         "heads": Allowed(1),
         "time_bias": ("penalty", "decay", "none"),
         "tau_years": Allowed(0.01, 1000),
+        "tau_learning_rate": Allowed(0.0),
         **dict.fromkeys(["learn_tau", "shuffle_time", "gate", "shortcut", "symmetric"], SWITCH),
     }
 
     def build(self, sizes: Sizes) -> nn.Module:
         from methods.families.at_attn.network import Network
+        from methods.neural.training.seeding import seed_by_name
 
-        return Network(sizes, self.settings)
+        return seed_by_name(Network(sizes, self.settings), self.context.seed)
+
+    def own_rates(self, network: nn.Module) -> dict[nn.Module, float]:
+        """Tau is in years, and at the weights' rate it could move by only a few weeks."""
+        from methods.families.at_attn.attention import TimeBias
+
+        biases = [module for module in network.modules() if isinstance(module, TimeBias)]
+        return dict.fromkeys(biases, float(self.settings["tau_learning_rate"]))
 
     def view(self, patients: Patients) -> Patients:
         return shuffle_times(patients) if self.settings["shuffle_time"] else patients
@@ -61,7 +71,9 @@ class ATAttn(_WithMri):
     group = "attention"
 
     def explain(self, patients: Patients) -> dict[str, np.ndarray]:
-        return self.model.per_visit(patients, cast("Network", self.model.network).explain)
+        from methods.families.at_attn.explain import explain
+
+        return explain(self.model, patients)
 
 
 class Symmetric(ATAttn):

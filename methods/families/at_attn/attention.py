@@ -15,14 +15,19 @@ TAU_FLOOR = 1e-3
 MAX_EXPONENT = 10.0
 
 
+def raw_tau(years: float) -> float:
+    """The parameter that gives this tau: the inverse of equation 9."""
+    softplus = years - TAU_FLOOR
+    return softplus + math.log(-math.expm1(-softplus))
+
+
 class TimeBias(nn.Module):
     """Equations 8 and 9: years (patients, visits) to (patients, heads, visits, visits)."""
 
     def __init__(self, heads: int, tau_years: float, learn: bool, decay: bool) -> None:
         super().__init__()
         self.decay = decay
-        softplus = tau_years - TAU_FLOOR
-        raw = torch.full((heads, 1, 1), softplus + math.log(-math.expm1(-softplus)))
+        raw = torch.full((heads, 1, 1), raw_tau(tau_years))
         self.raw_tau = nn.Parameter(raw, requires_grad=learn)
 
     @property
@@ -79,8 +84,13 @@ class Gate(nn.Module):
         self.share = mlp(2 * width, width // 2, 1)
 
     def forward(self, own: Tensor, cross: Tensor) -> Tensor:
+        return self.mix(own, cross)[0]
+
+    def mix(self, own: Tensor, cross: Tensor) -> tuple[Tensor, Tensor]:
+        """The mix, and the share of `own` in it."""
         own, cross = self.own_norm(own), self.cross_norm(cross)
-        return torch.addcmul(cross, self.share(torch.cat([own, cross], 1)).sigmoid(), own - cross)
+        share = self.share(torch.cat([own, cross], 1)).sigmoid()
+        return torch.addcmul(cross, share, own - cross), share
 
 
 class Refinement(nn.Module):

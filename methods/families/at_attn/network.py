@@ -48,18 +48,23 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def explain(self, batch: Batch) -> dict[str, Tensor]:
-        """The arrays of `leaderboard.results.Explanation`."""
+        """The attention, pooling weights and gate at each visit."""
         sequences, attention = self._sequences(batch)
-        if attention is None:
+        if attention is None or self.refine_mri is None:
             return {}
         pool = self.pools["fused_mri"]
         assert isinstance(pool, AttentionPool)
         pairs = batch.has_mri[:, :, None] & batch.seen[:, None, :]
-        return {
-            "months": batch.months.where(batch.seen, torch.nan),
+        arrays = {
             "cross_attention": attention.mean(1).where(pairs, torch.nan),
             "mri_weights": pool.weights(*sequences["fused_mri"]).where(batch.seen, torch.nan),
         }
+        if gate := self.refine_mri.gate:
+            mri, scanned = sequences["mri"]
+            cross, _ = self.refine_mri.attention(mri, scanned, *sequences["scales"])
+            shares = scanned.pad(gate.mix(mri, cross)[1])[..., 0]
+            arrays["gate"] = shares.where(batch.has_mri, torch.nan)
+        return arrays
 
     def _sequences(self, batch: Batch) -> tuple[dict[str, tuple[Tensor, Visits]], Tensor | None]:
         years = batch.months / 12

@@ -86,7 +86,8 @@ class Cascade(OdeMethod):
         "transformer_layers": 2,
         "heads": 4,
         "penalty": "counterfactual",
-        "beta": 0.1,
+        "beta": None,
+        "penalty_share": 0.1,
         "sigma": 0.15,
     }
     quick = {"tcn_layers": 2, "transformer_layers": 1, "heads": 2}
@@ -96,12 +97,13 @@ class Cascade(OdeMethod):
         "transformer_layers": Allowed(1, 24),
         "heads": Allowed(1),
         "penalty": ("counterfactual", "l1"),
-        "beta": Allowed(0.0),
+        "beta": Allowed(0.0, optional=True),
+        "penalty_share": Allowed(0.0, 0.9),
         "sigma": Allowed(0.0),
     }
     multiples = {"width": "heads"}
     space = OdeMethod.space | {
-        "beta": Range(0.01, 10.0, log=True),
+        "penalty_share": Range(0.02, 0.5, log=True),
         "sigma": Range(0.05, 1.0, log=True),
     }
 
@@ -151,7 +153,7 @@ class NoCounterfactual(Ablation):
     name = "cascade_no_counterfactual"
     ablation_of = Cascade.name
     defaults = {"beta": 0.0}
-    space = _without("beta", "sigma")
+    space = _without("penalty_share", "sigma")
 
 
 class L1Attention(Ablation):

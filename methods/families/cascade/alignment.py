@@ -18,6 +18,9 @@ class Dynamics(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.hidden, self.rate = nn.Linear(width + 1, width), nn.Linear(width, width)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
         nn.init.zeros_(self.rate.weight)
         nn.init.zeros_(self.rate.bias)
 

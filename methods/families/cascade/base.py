@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 from methods.contract import STREAMS, Range, Settings
@@ -36,7 +36,7 @@ class OnVisitEncoder(NeuralMethod):
         "weight_decay": 0.0,
         "schedule": "constant",
         "warmup_epochs": 0,
-        "patience": 100,
+        "patience": 20,
         "stop_on": "loss",
     }
     quick = {"width": 32, "schedule": "cosine", "batch_size": 32}
@@ -71,10 +71,12 @@ class OnVisitEncoder(NeuralMethod):
 
     def build(self, sizes: Sizes) -> nn.Module:
         from methods.families.cascade.encoder import VisitEncoder
+        from methods.neural.training.seeding import seed_by_name
 
         layout = {name: self.settings[name] for name in ("width", "dropout", "clinical")}
         encoder = VisitEncoder(sizes, mapped=self.mapped, **layout)
-        return self.network_type()(encoder, sizes.classes, self.settings)
+        network = self.network_type()(encoder, sizes.classes, self.settings)
+        return seed_by_name(network, self.context.seed)
 
 
 class OdeMethod(OnVisitEncoder):
@@ -102,3 +104,8 @@ class OdeMethod(OnVisitEncoder):
 
     def losses(self, network: nn.Module, batch: Batch, labels: Tensor) -> Mapping[str, Tensor]:
         return network.losses(batch, labels)  # type: ignore[operator]
+
+    def start_epoch(
+        self, network: nn.Module, sample: Callable[[], Mapping[str, Tensor]]
+    ) -> Mapping[str, float]:
+        return network.weigh_terms(sample())  # type: ignore[operator]

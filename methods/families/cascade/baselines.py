@@ -30,6 +30,9 @@ class LstmNet(nn.Module):
         width = settings["width"]
         self.encoder, self.classifier = encoder, nn.Linear(width, classes)
         self.lstm = nn.LSTM(width, width, batch_first=True)
+
+    def reset_parameters(self) -> None:
+        width = self.lstm.hidden_size
         # The forget gates start open (Jozefowicz et al. 2015), so that early scans are remembered.
         nn.init.ones_(self.lstm.get_parameter("bias_hh_l0")[width : 2 * width])
 
@@ -52,11 +55,13 @@ class GruDNet(nn.Module):
         width = settings["width"]
         self.encoder, self.classifier = encoder, nn.Linear(width, classes)
         self.decay = nn.Linear(1, 2 * width)
+        self.resting = nn.Parameter(torch.zeros(width))
+        self.cell = nn.GRUCell(width + 1, width)
+
+    def reset_parameters(self) -> None:
         # Slow and above zero at first: a unit that starts below zero never gets a gradient.
         nn.init.uniform_(self.decay.weight, 0, 0.5)
         nn.init.zeros_(self.decay.bias)
-        self.resting = nn.Parameter(torch.zeros(width))
-        self.cell = nn.GRUCell(width + 1, width)
 
     def forward(self, batch: Batch) -> Tensor:
         visits = self.encoder(batch)

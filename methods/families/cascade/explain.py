@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
+from methods.families.cascade.alignment import Dynamics
 from methods.families.cascade.network import CascadeNet
 from methods.neural.batch import Batch, read_scans
 from methods.neural.model import Model
 from methods.neural.scans.encoders import VOXELS_A_READ
+from methods.neural.switches import zeroed
+from methods.neural.tensors import joined
 from methods.storage.arrays import Arrays
 from protocols.patients import Patients
 from protocols.streams import Volumes
@@ -29,15 +31,11 @@ def explain(model: Model, patients: Patients, brain_maps: bool) -> Arrays:
     streams = model.inputs.streams_of(patients) if brain_maps else {}
     volumes = {name: stream for name, stream in streams.items() if isinstance(stream, Volumes)}
     batches = [_attend(network, batch, list(volumes)) for batch in model.each_batch(patients)]
-    attention, predicted, slopes = zip(*batches, strict=True)
-
-    points = max(part.shape[1] for part in attention)
-    padded = [F.pad(part, (0, points - part.shape[1]), value=math.nan) for part in attention]
-    arrays = {
-        "grid_attention": torch.cat(padded).numpy(force=True),
-        "grid_months": np.arange(points) * float(network.alignment.grid_months),
-    }
-    classes = torch.cat(predicted).numpy(force=True)[patients.owner]
+    parts, slopes = zip(*batches, strict=True)
+    arrays = {name: joined([part[name] for part in parts]) for name in parts[0]}
+    points = arrays["grid_attention"].shape[1]
+    arrays["grid_months"] = np.arange(points) * float(network.alignment.grid_months)
+    classes = arrays["probabilities"].argmax(1)[patients.owner]
     for name, stream in volumes.items():
         slope = torch.cat([part[name] for part in slopes])
         arrays |= _brain_maps(model, name, stream, slope, classes, patients)
@@ -47,8 +45,8 @@ def explain(model: Model, patients: Patients, brain_maps: bool) -> Arrays:
 @torch.enable_grad()
 def _attend(
     network: CascadeNet, batch: Batch, streams: list[str]
-) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
-    """Attention by grid point, the predicted classes, and each stream's slopes by visit.
+) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """The arrays with a row a patient, and each stream's slopes by visit.
 
     The slopes are the gradient of the attended features' evidence for the predicted class, which
     is that class's logit above the mean logit, with respect to the visit's embedding.
@@ -58,8 +56,14 @@ def _attend(
     evidence = (logits.amax(1) - logits.mean(1)).sum()
     gradients = torch.autograd.grad(evidence, [*leaves.values()]) if leaves else ()
     slopes = {name: g[batch.seen] for name, g in zip(streams, gradients, strict=True)}
-    by_point = attention.padded().detach().mean(2).where(attention.mask, math.nan)
-    return by_point, logits.argmax(1), slopes
+    with torch.no_grad(), zeroed(m for m in network.modules() if isinstance(m, Dynamics)):
+        carried_forward = network(batch)
+    arrays = {
+        "grid_attention": attention.padded().detach().mean(2).where(attention.mask, math.nan),
+        "probabilities": logits.detach().softmax(1),
+        "without_ode": carried_forward.softmax(1),
+    }
+    return arrays, slopes
 
 
 @torch.enable_grad()

@@ -1,5 +1,8 @@
 """CASCADE-Net, whose ablations are settings, and its losses (equations 9 to 11)."""
 
+import math
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -18,6 +21,7 @@ class AlignedNet(nn.Module):
     def __init__(self, encoder: VisitEncoder, settings: Settings) -> None:
         super().__init__()
         self.encoder, self.settings = encoder, settings
+        self.weights = {"task": 1.0, "reconstruction": settings["reconstruction_weight"]}
         self.alignment = None
         if settings.get("alignment", True):
             field = Dynamics(settings["width"])
@@ -33,15 +37,29 @@ class AlignedNet(nn.Module):
 
     def total(self, parts: dict[str, Tensor]) -> dict[str, Tensor]:
         """Equation 10, with the reconstruction loss added."""
-        loss = parts["task"]
-        for name, setting in WEIGHTS.items():
-            if name in parts:
-                loss = loss + self.settings[setting] * parts[name]
-        return {"loss": loss} | parts
+        terms = [self.weights[name] * part for name, part in parts.items() if name != "task"]
+        return {"loss": sum(terms, parts["task"])} | parts
 
+    def weigh_terms(self, losses: Mapping[str, Tensor]) -> dict[str, float]:
+        """Each term's weight, and its share of the summed gradient norms, from a sample's losses.
 
-# The setting that weighs each term beside the task loss.
-WEIGHTS = {"reconstruction": "reconstruction_weight", "counterfactual": "beta", "l1": "beta"}
+        Unless `beta` is given, it is set so that the penalty has the share `penalty_share`.
+        """
+        norms = {name: self._gradient_norm(losses[name]) for name in self.weights if name in losses}
+        penalty = self.settings.get("penalty")
+        if penalty in norms and self.settings["beta"] is None:
+            others = sum(self.weights[name] * n for name, n in norms.items() if name != penalty)
+            odds = self.settings["penalty_share"] / (1 - self.settings["penalty_share"])
+            self.weights[penalty] = odds * others / (norms[penalty] or math.inf)
+        weighted = {name: self.weights[name] * norm for name, norm in norms.items()}
+        total = sum(weighted.values()) or math.inf
+        metrics = {f"weight_{name}": self.weights[name] for name in norms if name != "task"}
+        return metrics | {f"gradient_share_{name}": n / total for name, n in weighted.items()}
+
+    def _gradient_norm(self, loss: Tensor) -> float:
+        parameters = [p for p in self.parameters() if p.requires_grad]
+        gradients = torch.autograd.grad(loss, parameters, retain_graph=True, allow_unused=True)
+        return nn.utils.get_total_norm([g for g in gradients if g is not None]).item()
 
 
 class CascadeNet(AlignedNet):
@@ -51,6 +69,9 @@ class CascadeNet(AlignedNet):
         super().__init__(encoder, settings)
         layout = {name: settings[name] for name in ("tcn_layers", "transformer_layers", "heads")}
         self.predictor = Predictor(settings["width"], classes, **layout)
+        self.penalty = None if settings["beta"] == 0 else settings["penalty"]
+        if self.penalty:
+            self.weights[self.penalty] = settings["beta"] or 0.0
 
     def forward(self, batch: Batch) -> Tensor:
         return self.attend(batch)[0]
@@ -65,9 +86,9 @@ class CascadeNet(AlignedNet):
         parts["task"] = F.cross_entropy(logits, labels)
         # Drawn in every variant, so that all of them get the same random numbers afterwards.
         noise = self.settings["sigma"] * torch.randn_like(attention.values)
-        if self.settings["beta"] and self.settings["penalty"] == "l1":
+        if self.penalty == "l1":
             parts["l1"] = attention.mean().mean()
-        elif self.settings["beta"]:
+        elif self.penalty:
             parts["counterfactual"] = self._counterfactual(
                 latents, noise * attention.values, logits
             )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,13 +24,21 @@ class Diverged(ArithmeticError):
     """A loss stopped being finite."""
 
 
+class Group(NamedTuple):
+    """A submodule with a learning rate and weight decay of its own."""
+
+    module: nn.Module
+    rate: float
+    decay: float
+
+
 @dataclass(frozen=True)
 class Problem:
     """What to train.
 
     `losses` maps positions among the `size` training examples to named batch means, of which
     `loss` is minimised. `validate` returns an epoch's `validation_metrics`. The examples are
-    resampled by their `weights`. `rates` gives submodules a learning rate of their own.
+    resampled by their `weights`. `start_epoch` gets an epoch's positions, and returns metrics.
     """
 
     model: nn.Module
@@ -38,7 +46,8 @@ class Problem:
     losses: Callable[[Tensor], Losses]
     validate: Callable[[], dict[str, float]]
     weights: np.ndarray | None = None
-    rates: Sequence[tuple[nn.Module, float]] = ()
+    groups: Sequence[Group] = ()
+    start_epoch: Callable[[Tensor], Mapping[str, float]] = lambda order: {}
     cuda_graph: bool = False
 
 
@@ -92,15 +101,16 @@ class Trainer:
             optimiser.scale_rate(rate_factor(epoch, self.settings))
         for total in self.totals.values():
             total.zero_()
-        self.model.train()
         order = epoch_order(self.problem.size, self.problem.weights).to(self.order_device)
+        started = self.problem.start_epoch(order)
+        self.model.train()
         size = self.settings["batch_size"]
         # A lone last example joins the batch before it, since batch norm cannot train on one.
         for examples in order.tensor_split(list(range(size, len(order) - (size > 1), size))):
             step(examples)
         self.model.eval()
         metrics = {f"train_{name}": total.item() for name, total in self.totals.items()}
-        metrics |= self.problem.validate()
+        metrics |= {**started, **self.problem.validate()}
         for name, value in metrics.items():
             if not math.isfinite(value):
                 raise Diverged(
@@ -136,8 +146,9 @@ class Trainer:
 
 def _optimisers(problem: Problem, settings: Settings) -> Iterator[AdamW]:
     taken: set[nn.Parameter] = set()
-    for module, rate in [*problem.rates, (problem.model, settings["learning_rate"])]:
+    rest = Group(problem.model, settings["learning_rate"], settings["weight_decay"])
+    for module, rate, decay in [*problem.groups, rest]:
         parameters = [p for p in module.parameters() if p.requires_grad and p not in taken]
         taken.update(parameters)
         if parameters:
-            yield AdamW(parameters, float(rate), settings["weight_decay"])
+            yield AdamW(parameters, float(rate), decay)

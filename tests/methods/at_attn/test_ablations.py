@@ -65,7 +65,7 @@ def test_decay_bias_still_attends_to_visits_decades_away():
     far, weights = planted(patients=40, shape="long-gaps").patients, []
     for method in (ATAttn, at_attn.DecayBias):
         made = untrained(method, DATA)
-        attention = made.model.per_visit(far, made.model.network.explain)["cross_attention"]
+        attention = made.model.collect(far, made.model.network.explain)["cross_attention"]
         weights.append(attention[:, 0, 1].mean())
     assert weights[0] < 1e-6
     assert weights[1] > 0.05

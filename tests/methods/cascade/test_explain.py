@@ -24,9 +24,9 @@ def untrained(train, mode="end-to-end"):
     return model
 
 
-def concentration(arrays):
+def concentration(arrays, stream="mri"):
     """The map's mean in the lesion over its mean in the rest of the brain."""
-    brain, saliency = arrays["mri_mean"] > 0, np.nanmean(arrays["mri_map"], (0, 1))
+    brain, saliency = arrays["mri_mean"] > 0, np.nanmean(arrays[f"{stream}_map"], (0, 1))
     return saliency[lesion(SIZE) & brain].mean() / saliency[~lesion(SIZE) & brain].mean()
 
 
@@ -39,7 +39,7 @@ def test_the_brain_map_concentrates_on_a_planted_lesion(parts, mode, monkeypatch
     monkeypatch.setitem(MEMBER_TRAINING, "learning_rate", 0.0)  # the cached encoder learns nothing
     before = concentration(untrained(train, mode).explain(test.patients))
     assert concentration(arrays) > 1.5 * max(before, 1)
-    assert np.nanmean(arrays["mri_map"]) > np.nanmean(arrays["pet_map"])
+    assert concentration(arrays) > 1.5 * concentration(arrays, "pet")
     assert not arrays["mri_map"][..., arrays["mri_mean"] == 0].any()
 
 
@@ -79,7 +79,7 @@ def test_attention_covers_each_patients_own_grid(monkeypatch):
     monkeypatch.setattr(neural_model, "PATIENTS_AT_ONCE", 3)
     data = planted(patients=10, missing=0)
     arrays = untrained(data).explain(data.patients)
-    assert set(arrays) == {"grid_attention", "grid_months"}
+    assert set(arrays) == {"grid_attention", "grid_months", "probabilities", "without_ode"}
     attention, last = arrays["grid_attention"], data.patients.months[data.patients.last]
     np.testing.assert_array_equal(~np.isnan(attention), arrays["grid_months"] <= last[:, None] + 3)
     assert 0 < np.nanmin(attention) < np.nanmax(attention) < 1
@@ -88,5 +88,5 @@ def test_attention_covers_each_patients_own_grid(monkeypatch):
 def test_patients_without_scans_have_no_attention_and_no_map(parts, tmp_path):
     unscanned = planted(patients=3, volumes=tmp_path, size=SIZE, shape="no-scan").patients
     arrays = untrained(parts[0]).explain(unscanned)
-    assert set(arrays) == {"grid_attention", "grid_months"}
+    assert set(arrays) == {"grid_attention", "grid_months", "probabilities", "without_ode"}
     assert np.isnan(arrays["grid_attention"]).all()

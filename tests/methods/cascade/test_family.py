@@ -12,6 +12,7 @@ from methods.planted import planted, split
 from protocols.errors import InputError
 from protocols.metrics import score
 from tests.methods.cascade.support import BY_NAME, batch, method, needs_gpu, network
+from tests.methods.neural.helpers import Curve
 
 BATCH, LABELS = batch([[0, 13.2, 25], [0, 6]]), torch.tensor([0, 2])
 NETWORKS = {name: network(name) for name in BY_NAME}
@@ -74,7 +75,8 @@ def test_the_counterfactual_loss_is_zero_only_without_noise():
 
 def test_no_counterfactual_leaves_that_loss_out():
     full, ablated = (
-        NETWORKS[n].losses(BATCH, LABELS) for n in ("cascade_net", "cascade_no_counterfactual")
+        net.losses(BATCH, LABELS)
+        for net in (network("cascade_net", beta=0.1), NETWORKS["cascade_no_counterfactual"])
     )
     assert "counterfactual" not in ablated
     torch.testing.assert_close(ablated["loss"], full["loss"] - 0.1 * full["counterfactual"])
@@ -121,6 +123,18 @@ def test_later_scans_reach_cascade_net_and_not_baseline_cnn(later_signal):
     assert auc(*fitted("cascade_net", later_signal, max_epochs=6)) > 0.95
     assert auc(*fitted("baseline_cnn", later_signal)) == pytest.approx(0.5, abs=0.15)
     assert auc(*fitted("baseline_cnn", planted(("mri",)))) > 0.95
+
+
+def test_the_paper_preset_stops_early_with_the_model_that_all_epochs_give():
+    data = planted(("mri",), patients=40, strength=0.3)
+    paper = BY_NAME["cascade_net"].preset("paper") | {"width": 8, "learning_rate": 0.01}
+    paper |= {"max_epochs": 26, "batch_size": 20, "ode_steps": 1}
+    curves, predictions = (Curve(), Curve()), []
+    for curve, change in zip(curves, ({}, {"patience": 100}), strict=True):
+        model, test = fitted("cascade_net", data, Context(report=curve), **paper | change)
+        predictions.append(model.predict_proba(test.patients))
+    assert len(curves[0]) < len(curves[1]) == 26
+    np.testing.assert_array_equal(*predictions)
 
 
 def test_prediction_is_deterministic(later_signal):

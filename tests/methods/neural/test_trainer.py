@@ -11,7 +11,7 @@ from methods.neural.method import NeuralMethod
 from methods.neural.settings import TRAINING
 from methods.neural.training import checkpoint
 from methods.neural.training.optimiser import AdamW, rate_factor
-from methods.neural.training.trainer import Diverged, Problem, Trainer
+from methods.neural.training.trainer import Diverged, Group, Problem, Trainer
 from methods.planted import planted, split
 from protocols.errors import InputError
 from protocols.metrics import score
@@ -52,7 +52,7 @@ def test_a_submodule_learns_at_its_own_rate():
         size=2,
         losses=lambda _: {"loss": model[0].weight.sum() + model[1].weight.sum()},
         validate=lambda: {"validation_loss": 0.0, "validation_macro_f1": 1.0},
-        rates=[(model[0], 1e-4)],
+        groups=[Group(model[0], 1e-4, 0)],
     )
     settings = TRAINING | {"max_epochs": 1, "warmup_epochs": 0, "weight_decay": 0}
     Trainer(problem, settings, Context()).fit()

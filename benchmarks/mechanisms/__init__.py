@@ -1,0 +1,1 @@
+"""Positive controls: planted cohorts on which a full model should beat its ablation."""
