@@ -130,7 +130,7 @@ class Board:
     ) -> pd.DataFrame:
         """Test `pairs` of rows as one family per metric; by default with the deciding test."""
         if not pairs:
-            return pd.DataFrame(columns=COLUMNS)
+            return pd.DataFrame(columns=[*COLUMNS, "inactive"])
         margin, patients = self.run.margin, len(self.predictions.ids)
         with one_thread():
             families = [
@@ -139,7 +139,8 @@ class Board:
                 for metric in metrics
                 if test.only in (None, metric)
             ]
-        return pd.concat(families, ignore_index=True)
+        table = pd.concat(families, ignore_index=True)
+        return table.assign(inactive=table["method"].map(self.run.inactive))
 
     @property
     def _against_reference(self) -> list[tuple[str, str]]:

@@ -85,6 +85,7 @@ class Run(RunDescription):
     rows: dict[str, Row] = {}  # in registry order
     external: bool = False  # fixed fold models, applied to another cohort
     tuned_reference: str | None = None  # what the other tuned rows are compared with
+    inactive: dict[str, str] = {}  # by ablation, its mechanism, if that was not at work
     hidden: list[str] = []  # finished rows that this report leaves out
     spaces: dict[str, dict[str, str]] = {}  # by tuned row, each setting's search space in words
     choices: dict[str, list[dict[str, Any]]] = {}  # by row, what each fold chose, such as settings
@@ -110,7 +111,7 @@ class Explanation:
 
     Per-visit arrays are padded with NaN to (patients, visits, ...), visits in time order:
 
-    - `months`: every method; the time of each visit.
+    - `months`: AT-Attn; the time of each visit.
     - `cross_attention` (patients, query visit, key visit): AT-Attn, the mean over heads; rows of
       visits without a scan are NaN.
     - `mri_weights` (patients, visits): AT-Attn, the pooling weights of the fused sequence.
@@ -121,6 +122,10 @@ class Explanation:
       patients predicted as each class; NaN where there are none. `mri_mean`, `pet_mean` (x, y, z)
       are those patients' mean scans, as a backdrop, and `mri_patients`, `pet_patients` (classes,
       time points) count the patients behind each map.
+    - `slots` and `scale_<name>`: AT-Attn; each visit's place on the grid, and its first few scales.
+    - `gate`, and `tau_years` (heads): AT-Attn; the gate at each scan, and the learned τ.
+    - `probabilities` and `without_<mechanism>` (patients, classes): the predictions, and those with
+      one of `leaderboard.analyses.mechanisms.MECHANISMS` switched off.
     """
 
     repeat: int

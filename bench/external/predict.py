@@ -77,7 +77,7 @@ def predict(
         validation = None
         if task:
             absent = {"skipped": skipped, "failed": {n: f.kind for n, f in failed.items()}}
-            run = _external_run(loaded.run, task, list(answers), absent, reference, notes)
+            run = _external_run(loaded.results().run, task, list(answers), absent, reference, notes)
             validation = _validation(loaded, run, answers, task)
     table = _table(loaded, answers, inputs, loaded.run.simulated or cohort.source.simulated)
     return Applied(

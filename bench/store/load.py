@@ -14,6 +14,7 @@ from safetensors.numpy import load_file
 from bench.store.dependencies import changed_files
 from bench.store.folder import RunFolder, read_importance, read_unit
 from bench.store.records import PartRecord, RunRecord, UnitRecord, shareable
+from leaderboard.analyses.mechanisms import with_inactive_marked
 from leaderboard.predictions import Part, Predictions
 from leaderboard.results import TUNED, UNIT, Explanation, Results, Run
 from protocols.censoring import FollowUp
@@ -77,7 +78,7 @@ class LoadedRun:
         results = replace(results, characteristics=pd.DataFrame(roster.characteristics))
         explained = {name: found for name in self.units if (found := self._explanations(name))}
         disturbed = {name: proba for name in self.units if (proba := self._disturbed(name))}
-        return replace(results, explanations=explained, disturbed=disturbed)
+        return with_inactive_marked(replace(results, explanations=explained, disturbed=disturbed))
 
     def _disturbed(self, name: str) -> list[np.ndarray]:
         row, units = self.record.rows[name], self.units[name]

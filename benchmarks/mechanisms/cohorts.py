@@ -64,6 +64,14 @@ def rate(rng: Rng, sign: np.ndarray, test: bool) -> Patients:
     return _patients(rng, months, scales=[values], mri=[values])
 
 
+def dated_spike(rng: Rng, sign: np.ndarray, test: bool) -> Patients:
+    """One of six visits has a spike, and the class is whether it came before month 48 or after."""
+    sides = np.where(np.arange(5) == 0, sign, rng.choice([-1, 1], (len(sign), 5)))
+    months = np.pad(48 + sides * rng.uniform(3, 45, sides.shape), [(0, 0), (1, 0)])
+    spike = months.argsort(axis=1) == 1
+    return _patients(rng, np.sort(months), scales=[_noisy(rng, 4.0 * spike, 1)])
+
+
 def off_grid(rng: Rng, sign: np.ndarray, test: bool) -> Patients:
     """A measure falls steeply, and the second scan misses month 12 by up to 3 months.
 

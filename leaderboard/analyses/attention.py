@@ -56,8 +56,8 @@ def entropy(explanations: list[Explanation], board: Board) -> dict[str, np.ndarr
         for attention, distance, patients, _ in _scan_rows(explanations)
     ]
     means = pd.concat(rows).groupby(level=0).mean()
-    labels = _labels(board, means.index.to_numpy(str))
-    groups = {name: means.to_numpy()[labels == c] for c, name in enumerate(board.run.classes)}
+    names = class_names(board, means.index.to_numpy(str))
+    groups = {name: means.to_numpy()[names == name] for name in board.run.classes}
     return {name: values for name, values in groups.items() if len(values) >= SMALLEST_GROUP}
 
 
@@ -74,10 +74,10 @@ def without_small_groups(summary: pd.DataFrame) -> pd.DataFrame:
 
 def over_time(explanations: list[Explanation], board: Board) -> pd.DataFrame:
     """Mean attention at each grid month, by true class."""
-    folds, names = [], np.array([*board.run.classes, CENSORED_NAME])
+    folds = []
     for one in explanations:
         table = pd.DataFrame(one.arrays["grid_attention"], columns=one.arrays["grid_months"])
-        table["class"] = names[_labels(board, one.patients)]
+        table["class"] = class_names(board, one.patients)
         table["patients"] = one.patients
         points = table.melt(["class", "patients"], var_name="months", value_name="attention")
         groups = (
@@ -90,6 +90,12 @@ def over_time(explanations: list[Explanation], board: Board) -> pd.DataFrame:
     return without_small_groups(_over_folds(folds, "class", "months")).sort_values(
         ["class", "months"]
     )
+
+
+def class_names(board: Board, ids: np.ndarray) -> np.ndarray:
+    """Each of these patients' true class, or "censored"."""
+    labels = board.predictions.labels[board.predictions.ids.searchsorted(ids.astype(str))]
+    return np.array([*board.run.classes, CENSORED_NAME])[labels]
 
 
 def _scan_rows(
@@ -138,7 +144,3 @@ def _over_folds(folds: list[pd.DataFrame], *keys: str) -> pd.DataFrame:
     means = groups.mean(numeric_only=True)
     means["patients"] = groups["patients"].agg(lambda folds: len(frozenset().union(*folds)))
     return means.assign(margin=margins.groupby(list(keys)).mean()).reset_index()
-
-
-def _labels(board: Board, ids: np.ndarray) -> np.ndarray:
-    return board.predictions.labels[board.predictions.ids.searchsorted(ids.astype(str))]

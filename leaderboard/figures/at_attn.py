@@ -1,4 +1,6 @@
-"""AT-Attn's subgroup gains and attention patterns."""
+"""AT-Attn's mean trajectories, subgroup gains and attention patterns."""
+
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -6,8 +8,30 @@ import pandas as pd
 from leaderboard.analyses import SMALLEST_GROUP
 from leaderboard.analyses.subgroups import SMALLEST_CLASS
 from leaderboard.figures.sheet import Drawing, Sheet, label_rows, name, room_for, short
-from leaderboard.figures.style import BLUE, INK, PALE, SKY
+from leaderboard.figures.style import BLUE, INK, PALE, PALETTE, SKY
 from leaderboard.results import Run
+
+
+def trajectories(run: Run, table: pd.DataFrame) -> Drawing:
+    inputs, handles = table.groupby("input", sort=False), {}
+    title = "Mean trajectories by outcome"
+    sheet = Sheet(
+        run, title, height=1.3, panels=len(inputs), columns=4, gaps=(0.5, 0.8), above=0.55
+    )
+    for axes, (text, means) in zip(sheet.axes, inputs, strict=True):
+        for group, colour, marker in zip(run.classes, cycle(PALETTE), cycle("osD^v"), strict=False):
+            if len(own := means[means["class"] == group]):
+                points = own["months"], own["mean"], own["standard_error"]
+                handles[group] = axes.errorbar(*points, c=colour, marker=marker, ms=3, lw=1)
+        axes.set(title=short(str(text), 24), xlabel="Months from baseline")
+        axes.locator_params(nbins=4)
+    sheet.legend(list(handles.values()), [short(group, 20) for group in handles], 5)
+    caption = (
+        "Means ± standard error of the patients seen at each visit, by true class, in place of "
+        f"single patients' trajectories. Points of under {SMALLEST_GROUP} patients are left out, "
+        "as are the censored. Later points hold only those who stayed, so they understate decline."
+    )
+    return sheet.finish("trajectories", caption)
 
 
 def subgroups(run: Run, gains: pd.DataFrame, pair: tuple[str, str]) -> Drawing:

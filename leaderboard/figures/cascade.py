@@ -1,20 +1,45 @@
-"""CASCADE-Net's attention over time and over the brain."""
+"""CASCADE-Net's loss curves, and its attention over time and over the brain."""
 
 from itertools import cycle
 
 import numpy as np
 import pandas as pd
 from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator, MultipleLocator
 
 from leaderboard.analyses import SMALLEST_GROUP
 from leaderboard.analyses.maps import BrainMaps
 from leaderboard.figures.sheet import WIDTH, Drawing, Sheet, name, room_for, short
-from leaderboard.figures.style import GREY, PALETTE, Look
+from leaderboard.figures.style import BLUE, GREY, PALETTE, VERMILION, Look
 from leaderboard.results import Run
 
 _MOST_MONTHS = 4
+
+
+def losses(run: Run, table: pd.DataFrame) -> Drawing:
+    rows = table.groupby("method", sort=False)
+    title = "Training and validation loss" + ", in the training cohort" * run.external
+    sheet = Sheet(run, title, height=1.4, panels=len(rows), columns=3, gaps=(0.6, 0.85), above=0.7)
+    for axes, (method, own) in zip(sheet.axes, rows, strict=True):
+        folds, handles = own.groupby(["repeat", "fold"]), []
+        for part, colour, dashes in (("training", BLUE, "-"), ("validation", VERMILION, "--")):
+            lines = [fold[["step", part]].to_numpy(float) for _, fold in folds]
+            look: Look = {"colors": colour, "linestyles": dashes, "linewidths": 0.8}
+            handles.append(axes.add_collection(LineCollection(lines, **look)))
+        axes.autoscale_view()
+        gaps = own.loc[own["best"], "gap"]
+        axes.set_title(f"{name(run, str(method))}\ngap {gaps.mean():+.3f} ± {gaps.std():.3f}")
+        axes.set(xlabel="Epoch", ylabel="Log loss")
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    sheet.legend(handles, ["training", "validation"], 2)
+    caption = (
+        "One line a fold. The gap is validation minus training loss at the lowest validation loss, "
+        "as mean ± SD over folds; choosing that epoch makes it optimistic. The training loss is "
+        "the mean over an epoch's batches, with dropout and without penalties."
+    )
+    return sheet.finish("loss_gap", caption)
 
 
 def over_time(run: Run, method: str, table: pd.DataFrame) -> Drawing:

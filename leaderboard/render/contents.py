@@ -9,6 +9,8 @@ from leaderboard.analyses.characteristics import from_traits
 from leaderboard.analyses.importance import importance
 from leaderboard.analyses.maps import brain_maps
 from leaderboard.analyses.subgroup_scores import subgroup_scores
+from leaderboard.analyses.mechanisms import mechanisms
+from leaderboard.analyses.trajectories import trajectories
 from leaderboard.board import ABLATIONS, Board
 from leaderboard.figures import at_attn, cascade, differences, training
 from leaderboard.figures.classes import confusions
@@ -23,6 +25,7 @@ from leaderboard.tables.cohort import cohort_table, subgroup_tables
 from leaderboard.tables.hypotheses import hypotheses_table
 from leaderboard.tables.importance import importance_table
 from leaderboard.tables.main import Table, second_views
+from leaderboard.tables.mechanisms import mechanisms_table
 from leaderboard.tables.papers import paper_tables, per_class_table
 from leaderboard.tables.survival import censored_table, risk_table
 from leaderboard.text.tuning import choices
@@ -59,6 +62,7 @@ def contents(results: Results, board: Board) -> list[Section]:
         _subgroups,
         _survival,
         _training,
+        _mechanisms,
         _at_attn,
         _cascade,
     ]
@@ -140,10 +144,20 @@ def _training(results: Results, board: Board) -> Section:
     return section
 
 
+def _mechanisms(results: Results, board: Board) -> Section:
+    if (found := mechanisms(results, board)).empty:
+        return Section("Mechanisms")
+    return Section("Mechanisms", [], [mechanisms_table(board, found)], {"mechanisms": found})
+
+
 def _at_attn(results: Results, board: Board) -> Section:
     section, run = Section("AT-Attn"), results.run
     if (pair := subgroups.matched_pair(run)) and (cases := corrected_counts(board, pair)).rows:
         section.tables.append(cases)
+    method = attention.explained_row(results, "at_attn", "slots")
+    if method and len(means := trajectories(results.explanations[method], board)):
+        section.draw(at_attn.trajectories(run, means))
+        section.numbers["trajectories"] = means
     method = attention.explained_row(results, "at_attn", "cross_attention")
     if method and attention.has_enough_patients(stored := results.explanations[method]):
         distance, peaks = (
@@ -161,6 +175,10 @@ def _at_attn(results: Results, board: Board) -> Section:
 
 def _cascade(results: Results, board: Board) -> Section:
     section, run = Section("CASCADE-Net"), results.run
+    trained = set(results.curves.loc[results.curves["metric"] == "train_loss", "method"])
+    if family := [n for n, row in run.rows.items() if row.group == "cascade" and n in trained]:
+        section.numbers["loss_gap"] = convergence.generalisation(results, family)
+        section.draw(cascade.losses(run, section.numbers["loss_gap"]))
     method = attention.explained_row(results, "cascade_net", "grid_attention")
     if method and len(table := attention.over_time(results.explanations[method], board)):
         section.draw(cascade.over_time(run, method, table))

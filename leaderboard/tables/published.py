@@ -6,7 +6,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from leaderboard.results import Run
-from leaderboard.text.provenance import protocol_name
+from protocols.protocol import load_protocol
 
 
 @dataclass(frozen=True)
@@ -18,10 +18,11 @@ class Published:
 
 
 def published(run: Run) -> Published | None:
-    """Only for cross-validation on real ADNI data under the paper's unchanged protocol."""
+    """Only for cross-validation on real ADNI data under the paper's protocol."""
     text = Path(__file__).with_suffix(".toml").read_text("utf-8")
     # Decimals keep each figure's digits as they were printed.
-    paper = tomllib.loads(text, parse_float=Decimal).get(protocol_name(run))
+    papers = tomllib.loads(text, parse_float=Decimal)
+    paper = next((one for name, one in papers.items() if _follows(run, name, one["free"])), None)
     real = run.source.kind == "adni" and not (run.simulated or run.source.simulated)
     if not paper or not real or run.external:
         return None
@@ -35,3 +36,11 @@ def published(run: Run) -> Published | None:
         if method in run.rows and not run.rows[method].imported
     }
     return Published(paper["source"], scores) if scores else None
+
+
+def _follows(run: Run, protocol: str, free: list[str]) -> bool:
+    """Whether the run's protocol is this built-in one, under any name and but for `free` keys."""
+    ignored = {"name", "description", *free}
+    return run.protocol.model_dump(exclude=ignored) == load_protocol(protocol).model_dump(
+        exclude=ignored
+    )

@@ -9,7 +9,7 @@ from leaderboard.text.wording import count, listing, sentence
 from protocols.protocol import BUILT_IN, load_protocol
 
 SIMULATED = "SIMULATED data: these numbers say nothing about real patients."
-CHANGED, IMPORTED = "†", "‡"
+CHANGED, IMPORTED, INACTIVE = "†", "‡", "§"
 NOT_RUN = "was not run"
 
 
@@ -69,7 +69,8 @@ def label(run: Run, method: str) -> str:
 
 def marks(run: Run, method: str) -> str:
     row = run.rows.get(method)
-    return CHANGED * bool(row.overrides) + IMPORTED * row.imported if row else ""
+    idle = INACTIVE * (method in run.inactive)
+    return CHANGED * bool(row.overrides) + IMPORTED * row.imported + idle if row else ""
 
 
 def fate(run: Run, name: str) -> str:
@@ -96,6 +97,11 @@ def row_notes(run: Run) -> list[str]:
         notes.append(
             f"{IMPORTED} Imported: {listing(imported)}. Made elsewhere on the same folds; how they "
             "were trained could not be checked."
+        )
+    if idle := [f"{readable(run, n)} ({part})" for n, part in run.inactive.items() if n in run.rows]:
+        notes.append(
+            f"{INACTIVE} Inactive mechanism: {listing(idle)}. The trained model barely used it, so "
+            "finding no difference says little about its worth."
         )
     if unweighted := [
         name for name, row in rows if row.facts.get("censoring_weights") == "ignored"

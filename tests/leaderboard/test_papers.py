@@ -33,6 +33,13 @@ def test_each_paper_stands_only_under_its_own_protocol():
     assert [row[0], row[3], row[5]] == ["cascade_net (published)", "0.87 ± 0.01", "0.80"]
 
 
+def test_the_cascade_papers_own_sample_of_250_and_250_keeps_its_published_row():
+    sampled = {"name": "mine", "balance": True, "max_per_class": 250}
+    for name, found in (("cascade5fold", True), ("adni5fold", False)):
+        protocol = load_protocol(name).model_copy(update=sampled)
+        assert bool(published(made_up(SKILLS, 30, **REAL, protocol=protocol).run)) == found
+
+
 @pytest.mark.parametrize(
     "changes",
     [
