@@ -8,8 +8,8 @@ from leaderboard.analyses import attention, classes, convergence, subgroups, sur
 from leaderboard.analyses.characteristics import from_traits
 from leaderboard.analyses.importance import importance
 from leaderboard.analyses.maps import brain_maps
-from leaderboard.analyses.subgroup_scores import subgroup_scores
 from leaderboard.analyses.mechanisms import mechanisms
+from leaderboard.analyses.subgroup_scores import subgroup_scores
 from leaderboard.analyses.trajectories import trajectories
 from leaderboard.board import ABLATIONS, Board
 from leaderboard.figures import at_attn, cascade, differences, training

@@ -98,7 +98,9 @@ def row_notes(run: Run) -> list[str]:
             f"{IMPORTED} Imported: {listing(imported)}. Made elsewhere on the same folds; how they "
             "were trained could not be checked."
         )
-    if idle := [f"{readable(run, n)} ({part})" for n, part in run.inactive.items() if n in run.rows]:
+    if idle := [
+        f"{readable(run, n)} ({part})" for n, part in run.inactive.items() if n in run.rows
+    ]:
         notes.append(
             f"{INACTIVE} Inactive mechanism: {listing(idle)}. The trained model barely used it, so "
             "finding no difference says little about its worth."
