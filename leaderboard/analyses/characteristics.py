@@ -67,6 +67,8 @@ def _counted(values: pd.Series, masks: np.ndarray, columns: list[str]) -> Iterat
     if pd.api.types.is_numeric_dtype(values):
         levels = levels.as_ordered().rename_categories(lambda value: f"{value:g}")
     groups = without_small(levels)
+    if len(groups.categories) == 1 < values.nunique(dropna=False):
+        return iter(())  # all were pooled, which says nothing
     counts = (groups.codes == np.arange(len(groups.categories))[:, None]).astype(int) @ masks.T
     return _counts(counts, list(groups.categories), columns)
 

@@ -75,9 +75,10 @@ def subgroups(run: Run, gains: pd.DataFrame, pair: tuple[str, str]) -> Drawing:
     caption = (
         "Right of zero favours the model with MRI. The 95% intervals come from the patient "
         "bootstrap; they ignore how the models vary with their training and are not corrected for "
-        f"the many groups, so are exploratory. Groups under {SMALLEST_GROUP} patients are left "
-        f"out, and so is a class with under {SMALLEST_CLASS} patients in a group; a group with one "
-        "class has no PR-AUC. Folds are pooled, so the first row can differ from the leaderboard."
+        f"the many groups, so are exploratory. Groups under {SMALLEST_GROUP} patients are "
+        f"pooled. A class with under {SMALLEST_CLASS} patients in a group is left out; with one "
+        "class there is no PR-AUC. Folds are pooled, so the first row can differ from the "
+        "leaderboard."
     )
     return sheet.finish("subgroups", caption)
 

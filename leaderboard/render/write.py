@@ -41,7 +41,7 @@ def _files(results: Results, board: Board) -> dict[str, bytes]:
         declared=declared,
         run=run,
         stamp=stamp,
-        notes=provenance.notes(run),
+        notes=provenance.notes(run, provenance.MOST_ABSENT),
         headline=headline(board),
         findings=findings(board),
         paragraphs=[line.split(". ", 1) for line in methods_paragraph(board).splitlines()],

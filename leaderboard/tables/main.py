@@ -1,5 +1,6 @@
 """Tables as rows of plain text, which each format then escapes and lays out."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
@@ -38,6 +39,12 @@ class Cell:
     strong: bool = False
     tone: str = ""
 
+    @property
+    def parts(self) -> tuple[str, str]:
+        """The number and its interval or SD, or else the whole text and nothing."""
+        found = re.fullmatch(r"(\S+) (\[.*\]|± \S+)", self.text)
+        return (found[1], found[2]) if found and not self.tone else (self.text, "")
+
 
 @dataclass(frozen=True)
 class Table:
@@ -52,6 +59,11 @@ class Table:
     rows: list[list[Cell]]
     notes: list[str] = field(default_factory=list)
     choices: list[str] = field(default_factory=list)
+
+    @property
+    def letters(self) -> int:
+        """The length of its longest row."""
+        return max((sum(len(cell.text) + 2 for cell in row) for row in self.rows), default=0)
 
     def chosen(self, methods: Sequence[str]) -> "Table":
         """With only these methods' columns."""

@@ -96,7 +96,7 @@ def _table(board: Board, name: str, title: str, sections: Sections) -> Table:
     listed = [method for methods in sections.values() for method in methods]
     ours = board.leaderboard.set_index("method").loc[listed]
     means = ours[[f"{metric}_mean" for metric in metrics]]
-    best, paper = means == means.max(), published(board.run)
+    best, paper = (means == means.max()) & (len(means) > 1), published(board.run)
     rows: list[tuple[str | None, list[Cell]]] = []
     for heading, methods in sections.items():
         rows += [(None, [Cell(heading)])] if heading and methods else []

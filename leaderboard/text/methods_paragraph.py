@@ -76,7 +76,7 @@ def _models(run: Run) -> list[str]:
         scored if names else "No method finished.",
         f"The preset was {provenance.preset_in_words(run)}.",
         *provenance.row_notes(run),
-        *provenance.absences(run),
+        *provenance.absences(run, provenance.MOST_ABSENT),
     ]
 
 

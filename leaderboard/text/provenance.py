@@ -11,6 +11,7 @@ from protocols.protocol import BUILT_IN, load_protocol
 SIMULATED = "SIMULATED data: these numbers say nothing about real patients."
 CHANGED, IMPORTED, INACTIVE = "†", "‡", "§"
 NOT_RUN = "was not run"
+MOST_ABSENT = 3  # named in a paper's text; not_run.csv and the page have them all
 
 
 def facts(run: Run) -> dict[str, str]:
@@ -115,13 +116,13 @@ def row_notes(run: Run) -> list[str]:
     return notes
 
 
-def absences(run: Run) -> list[str]:
-    """What failed or was skipped, and why."""
+def absences(run: Run, limit: int | None = None) -> list[str]:
+    """What failed or was skipped, and why. `limit` is the most names to list for one reason."""
     return [
         sentence(f"{word}: {names}: {reason}")
         for word, reasons in (("Failed", run.failed), ("Skipped", run.skipped))
         for reason, names in _by_text(
-            {m: r or "no reason given" for m, r in reasons.items()}
+            {m: r or "no reason given" for m, r in reasons.items()}, limit
         ).items()
     ]
 
@@ -152,8 +153,8 @@ def funnel(run: Run) -> str:
     return f"The protocol included {patient_count(run):,} of the {count(read, 'patient')} read."
 
 
-def notes(run: Run) -> list[str]:
-    return [*row_notes(run), *absences(run), funnel(run), *caveats(run)]
+def notes(run: Run, limit: int | None = None) -> list[str]:
+    return [*row_notes(run), *absences(run, limit), funnel(run), *caveats(run)]
 
 
 def columns(run: Run) -> dict[str, object]:
@@ -169,9 +170,9 @@ def columns(run: Run) -> dict[str, object]:
     }
 
 
-def _by_text(texts: dict[str, str]) -> dict[str, str]:
+def _by_text(texts: dict[str, str], limit: int | None = None) -> dict[str, str]:
     methods = defaultdict(list)
     for method, text in texts.items():
         if text:
             methods[text].append(method)
-    return {text: listing(names) for text, names in methods.items()}
+    return {text: listing(names, limit) for text, names in methods.items()}
