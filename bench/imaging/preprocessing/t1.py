@@ -1,5 +1,6 @@
 """A T1 scan: brain extraction, N4 and affine registration to MNI152."""
 
+import warnings
 from functools import cache
 from typing import Any
 
@@ -66,7 +67,8 @@ def _deepbet() -> Any:
 
     if not hasattr(torch.jit, "load"):
         raise Unusable("Brain extraction needs an older torch: pip install 'torch<2.16'")
-    return BrainExtraction(no_gpu=True)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # torch 2.15 warns of it
+        return BrainExtraction(no_gpu=True)
 
 
 def _extracted(values: np.ndarray) -> np.ndarray:
