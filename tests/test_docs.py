@@ -47,3 +47,6 @@ def test_the_tutorial_reaches_its_conclusion(shared_data, tmp_path, monkeypatch)
     assert {name: float(auc) for name, auc in printed.items()} == pytest.approx(
         scores.to_dict(), abs=0.0015
     )
+    tested = pd.read_csv("runs/paquid5fold-paquid/hypotheses.csv").query("metric == 'roc_auc'")
+    outcomes = re.findall(r"^\| `(\w+)` minus `(\w+)` \| (\w+)", text, re.M)
+    assert outcomes == list(tested[["method", "reference", "outcome"]].itertuples(index=False))
