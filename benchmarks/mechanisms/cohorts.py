@@ -1,4 +1,4 @@
-"""Cohorts on which one mechanism is needed by construction. Each has two balanced classes."""
+"""Cohorts built to need one mechanism. Each has two balanced classes."""
 
 from collections.abc import Callable
 from dataclasses import replace

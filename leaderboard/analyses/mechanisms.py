@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from leaderboard.analyses.convergence import to_best_epoch
-from leaderboard.board import Board
 from leaderboard.results import Explanation, Results
 from protocols.metrics import weighted_scores
 
@@ -42,16 +41,18 @@ MECHANISMS = {
     ),
     "l1": Mechanism("L1 penalty", ("cascade_l1_attention",)),
 }
-_MEASURES = ["probability_change", "weight", "loss_share", "gradient_share"]
+_MEASURES = ["probability_change", "score_change", "weight", "loss_share", "gradient_share"]
 
 
-def activity(results: Results) -> pd.DataFrame:
+def mechanisms(results: Results) -> pd.DataFrame:
     """A line for each row and mechanism that was measured, with means over folds."""
     lines = [*_switches(results), *_loss_terms(results)]
-    table = pd.DataFrame(lines, columns=["method", "mechanism", *_MEASURES])
-    idle = (table["probability_change"] < LEAST_CHANGE) | (table["gradient_share"] < LEAST_SHARE)
+    table = pd.DataFrame(lines, columns=["method", "mechanism", *_MEASURES, "learned"])
+    # A hesitant model's probabilities all move little, even where its ranking changes.
+    matters = table["score_change"].abs() >= results.run.margin
+    unused = (table["probability_change"] < LEAST_CHANGE) & ~matters
     order = {row: place for place, row in enumerate(results.run.rows)}
-    return table.assign(active=~idle).sort_values(
+    return table.assign(active=~(unused | (table["gradient_share"] < LEAST_SHARE))).sort_values(
         "method", key=lambda rows: rows.map(order), kind="stable", ignore_index=True
     )
 
@@ -59,36 +60,41 @@ def activity(results: Results) -> pd.DataFrame:
 def with_inactive_marked(results: Results) -> Results:
     """The results, whose run names the ablations of mechanisms that were inactive."""
     rows, inactive = results.run.rows, {}
-    for method, name in activity(results).query("not active")[["method", "mechanism"]].to_numpy():
+    for method, name in mechanisms(results).query("not active")[["method", "mechanism"]].to_numpy():
         for ablation, row in rows.items():
             if row.method in MECHANISMS[name].ablations and method in (ablation, row.ablation_of):
                 inactive[ablation] = MECHANISMS[name].title
     return replace(results, run=results.run.model_copy(update={"inactive": inactive}))
 
 
-def mechanisms(results: Results, board: Board) -> pd.DataFrame:
-    """`activity`, with what switching off does to the ranking metric, and the learned values."""
-    table = activity(results)
-    lines = [
-        (name, results.explanations.get(row, []))
-        for row, name in zip(table["method"], table["mechanism"], strict=True)
-    ]
-    return table.assign(
-        score_change=[_score_change(board, folds, name) for name, folds in lines],
-        learned=[_learned(folds, name) for name, folds in lines],
-    )
-
-
 def _switches(results: Results) -> Iterator[dict[str, object]]:
     for method, folds in results.explanations.items():
         for name in MECHANISMS:
-            changes = [
-                np.abs(without - one.arrays["probabilities"]).sum(axis=1).mean() / 2
-                for one in folds
-                if (without := one.arrays.get(f"without_{name}")) is not None
-            ]
-            if changes:
-                yield {"method": method, "mechanism": name, "probability_change": np.mean(changes)}
+            key = f"without_{name}"
+            if changes := [_changes(results, one, key) for one in folds if key in one.arrays]:
+                means = pd.DataFrame(changes).mean()
+                yield {
+                    "method": method,
+                    "mechanism": name,
+                    "learned": _learned(folds, name),
+                    **means,
+                }
+
+
+def _changes(results: Results, one: Explanation, key: str) -> dict[str, float]:
+    """From one fold's own test predictions to those in the array `key`."""
+    (test,) = (
+        f.test for f in results.predictions.folds if (f.repeat, f.number) == (one.repeat, one.fold)
+    )
+    without, full = one.arrays[key], one.arrays["probabilities"]
+    after, before = (
+        weighted_scores(test.labels, proba, test.weights[:, None])[
+            results.run.protocol.primary_metric
+        ]
+        for proba in (without, full)
+    )
+    distance = np.abs(without - full).sum(axis=1).mean() / 2
+    return {"probability_change": distance, "score_change": (after - before).item()}
 
 
 def _loss_terms(results: Results) -> Iterator[dict[str, object]]:
@@ -111,20 +117,6 @@ def _stored(folds: list[Explanation], array: str) -> np.ndarray:
     """The numbers of an array, from the folds that have it, in one flat list."""
     parts = [one.arrays[array].ravel() for one in folds if array in one.arrays]
     return np.concatenate([np.empty(0), *parts])
-
-
-def _score_change(board: Board, folds: list[Explanation], name: str) -> float:
-    places = {(fold.repeat, fold.number): fold.test for fold in board.predictions.folds}
-    changes = []
-    for one in folds:
-        if f"without_{name}" in one.arrays:
-            test = places[one.repeat, one.fold]
-            without, full = (
-                weighted_scores(test.labels, one.arrays[key], test.weights[:, None])[board.metric]
-                for key in (f"without_{name}", "probabilities")
-            )
-            changes.append((without - full).item())
-    return float(np.mean(changes)) if changes else np.nan
 
 
 def _learned(folds: list[Explanation], name: str) -> str:

@@ -145,7 +145,7 @@ def _training(results: Results, board: Board) -> Section:
 
 
 def _mechanisms(results: Results, board: Board) -> Section:
-    if (found := mechanisms(results, board)).empty:
+    if (found := mechanisms(results)).empty:
         return Section("Mechanisms")
     return Section("Mechanisms", [], [mechanisms_table(board, found)], {"mechanisms": found})
 

@@ -17,7 +17,8 @@ _FORMS = {
 
 
 def mechanisms_table(board: Board, found: pd.DataFrame) -> Table:
-    header = ["Mechanism", "State", "Off: Δ probability", f"Off: Δ {METRIC_NAMES[board.metric]}"]
+    metric = METRIC_NAMES[board.run.protocol.primary_metric]
+    header = ["Mechanism", "State", "Off: Δ probability", f"Off: Δ {metric}"]
     header += ["Share of loss", "Share of gradient", "Value"]
     rows = []
     for method, own in found.groupby("method", sort=False):
@@ -31,8 +32,9 @@ def mechanisms_table(board: Board, found: pd.DataFrame) -> Table:
         "Off: the trained model on its test patients with the mechanism switched off, without "
         "retraining. Δ probability is the mean total variation distance from its own predictions. "
         "Shares and weights are means over the epochs up to the lowest validation loss.",
-        f"Inactive means a Δ probability under {LEAST_CHANGE:g}, or under {LEAST_SHARE:.0%} of the "
-        "gradient. Active does not mean useful: the ablation tests that.",
+        f"Inactive means a Δ probability under {LEAST_CHANGE:g} with a Δ {metric} under "
+        f"{board.run.margin:g}, or under {LEAST_SHARE:.0%} of the gradient. "
+        "Active does not mean useful: the ablation tests that.",
         "τ is the median and range over heads and folds. The gate is the share of a scan's own "
         "state, as mean ± SD over scans.",
     ]

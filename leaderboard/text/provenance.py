@@ -100,11 +100,11 @@ def row_notes(run: Run) -> list[str]:
             "were trained could not be checked."
         )
     if idle := [
-        f"{readable(run, n)} ({part})" for n, part in run.inactive.items() if n in run.rows
+        f"the {part}, for {readable(run, n)}" for n, part in run.inactive.items() if n in run.rows
     ]:
         notes.append(
-            f"{INACTIVE} Inactive mechanism: {listing(idle)}. The trained model barely used it, so "
-            "finding no difference says little about its worth."
+            f"{INACTIVE} Inactive mechanism: {'; '.join(idle)}. The trained model barely used it, "
+            "so finding no difference says little about its worth."
         )
     if unweighted := [
         name for name, row in rows if row.facts.get("censoring_weights") == "ignored"

@@ -77,7 +77,7 @@ def test_every_built_in_ablation_has_its_mechanism():
 
 
 def test_the_table_holds_what_switching_off_changes_and_each_terms_share(results):
-    found = mechanisms(results, build_board(results)).set_index("mechanism")
+    found = mechanisms(results).set_index("mechanism")
     assert found["active"].to_dict() == {"gate": False, "static": True, "counterfactual": False}
     assert found.loc["gate", "probability_change"] == pytest.approx(0.001)
     assert found.loc["gate", "learned"] == "0.30 ± 0.10"
@@ -86,6 +86,15 @@ def test_the_table_holds_what_switching_off_changes_and_each_terms_share(results
     assert found.loc["static", "score_change"] == pytest.approx(0.5 - auc)
     shares = found.loc["counterfactual", ["weight", "loss_share", "gradient_share"]]
     assert shares.tolist() == pytest.approx([7.5, 0.25, 0.003])
+
+
+def test_a_hesitant_models_mechanism_is_active_if_its_ranking_rests_on_it(results):
+    folds = [explanation(fold) for fold in results.predictions.folds]
+    for one in folds:
+        one.arrays["probabilities"] = 0.5 + (one.arrays["probabilities"] - 0.5) / 100
+    found = mechanisms(replace(results, explanations={"at_attn": folds})).set_index("mechanism")
+    assert found.loc["static", "probability_change"] < 0.005
+    assert found.loc["static", "active"]
 
 
 def test_an_inactive_mechanisms_ablation_is_labelled_beside_its_verdict(results):
@@ -97,7 +106,7 @@ def test_an_inactive_mechanisms_ablation_is_labelled_beside_its_verdict(results)
     assert hypothesis_findings(board)[1][0].text.count("§") == 2
     (note,) = row_notes(results.run)
     assert note.startswith("§ Inactive")
-    assert "(gate)" in note
+    assert "the gate, for at_attn_no_gate" in note
 
 
 def test_the_gap_leaves_penalties_out_and_is_taken_at_the_best_epoch(results):
