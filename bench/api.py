@@ -10,7 +10,6 @@ Example:
 """
 
 import html
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -23,7 +22,7 @@ from rich.console import Console
 from bench.external.applying import check
 from bench.options import Comparisons, Compute, Device, Preset, as_list, as_pairs
 from bench.parallel.guard import Failure
-from bench.parallel.pool import open_pool, removed_if_killed
+from bench.parallel.pool import open_pool
 from bench.run import pipeline
 from bench.run.hypotheses import declare
 from bench.run.merge import set_reference
@@ -33,12 +32,11 @@ from bench.study import read_study
 from bench.terminal import Terminal
 from bench.views.mlflow import Tracking
 from bench.views.publish import LiveViews, publish, publish_cases
-from leaderboard.board import Board, build_board
+from leaderboard.board import Board
 from leaderboard.render import terminal
 from leaderboard.results import Results
-from leaderboard.text.escape import write_csv
 from methods import registry
-from protocols.atomic import latest_version, remove_leftovers, scratch_beside
+from protocols.atomic import latest_version
 from protocols.errors import InputError
 from protocols.protocol import load_protocol
 
@@ -297,18 +295,11 @@ def predict(
         api.predict("runs/adni5fold-ADNIMERGE", "other/cohort.toml", "other.csv").validation
     """
     from bench.external.conform import NewCohort
+    from bench.external.output import check_free, validation_folder, write_predictions
     from bench.external.predict import predict as apply_models
-    from leaderboard.render.write import write_report
 
     loaded, out, console = load_run(_existing(folder)), Path(out), Terminal(quiet)
-    report_folder = out.parent / f"{out.stem}-validation"
-    remove_leftovers(out)
-    for target in (out, report_folder):
-        if target.exists():
-            raise InputError(f"{target} exists. Choose another --out.")
-    nearest = next(filter(Path.exists, out.resolve().parents))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise InputError(f"Cannot write in {nearest}. Choose another --out.")
+    check_free(out)
     new = NewCohort(_source(data), _path(images), different_people, same_units, description)
     found = apply_models(loaded, new, methods, reference, Compute(jobs, device), console)
     for name, reason in found.failed.items():
@@ -317,18 +308,9 @@ def predict(
         return Prediction(found.table, None, found.skipped, found.failed)
 
     validation = None
-    with scratch_beside(out) as scratch, removed_if_killed(scratch):
-        # Patients' rows come last, so that they are in a hidden folder only for a moment.
-        if results := found.validation:
-            board, draft = build_board(results), scratch / report_folder.name
-            write_report(results, board, draft)
-            table = results.predictions.table(results.run.classes)
-            write_csv(table.query("role == 'test'"), draft / "predictions.csv")
-        write_csv(found.table, scratch / out.name)
-        for draft in scratch.iterdir():
-            draft.replace(out.parent / draft.name)
-    if results:
-        validation = _show(report_folder, results, board, found.failed, console)
+    board = write_predictions(found.table, found.validation, out)
+    if found.validation and board:
+        validation = _show(validation_folder(out), found.validation, board, found.failed, console)
     else:
         console.print(f"There is no leaderboard: {found.why_no_validation}.")
         for name, reason in found.skipped.items():

@@ -21,7 +21,7 @@ __all__ = ["EstimatorMethod", "GridVector", "HistoryVector", "Logistic", "Vector
 NO_PROBABILITIES = "gives no probabilities; wrap it in sklearn.calibration.CalibratedClassifierCV."
 
 
-class Table(NamedTuple):
+class Examples(NamedTuple):
     """One row a patient, with the outcomes of `Labelled`."""
 
     rows: np.ndarray
@@ -45,7 +45,7 @@ class VectorMethod(Method):
     model_file: ClassVar[str]
 
     @abstractmethod
-    def fit_rows(self, train: Table, validation: Table, classes: int) -> None: ...
+    def fit_rows(self, train: Examples, validation: Examples, classes: int) -> None: ...
 
     @abstractmethod
     def predict_rows(self, rows: np.ndarray) -> np.ndarray: ...
@@ -63,10 +63,10 @@ class VectorMethod(Method):
     def rows(self, patients: Patients) -> np.ndarray:
         return self.encode(patients, self.context.cache, self.impute)
 
-    def table(self, part: Labelled) -> Table:
+    def table(self, part: Labelled) -> Examples:
         """The weights get a mean of 1, so that a penalty is as strong as without them."""
         weights = None if part.weights is None else part.weights / part.weights.mean()
-        return Table(self.rows(part.patients), part.labels, weights, part.follow_up)
+        return Examples(self.rows(part.patients), part.labels, weights, part.follow_up)
 
     def fit(self, train: Labelled, validation: Labelled) -> None:
         self.encode = self.vector.fit(train.patients, self.context.cache)
@@ -124,7 +124,7 @@ class EstimatorMethod(VectorMethod):
     def estimator(self) -> Any:
         """Return a new classifier with `predict_proba`, built from `self.settings`."""
 
-    def fit_rows(self, train: Table, validation: Table, classes: int) -> None:
+    def fit_rows(self, train: Examples, validation: Examples, classes: int) -> None:
         self.model = self.estimator()
         if not hasattr(self.model, "predict_proba"):
             raise TypeError(f"{type(self.model).__name__} {NO_PROBABILITIES}")

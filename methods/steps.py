@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from methods.estimator import Table
+from methods.estimator import Examples
 from methods.storage.arrays import Stored
 from protocols.censoring import FollowUp
 
@@ -32,11 +32,11 @@ class Steps:
         """Each patient's likelihood, given the chance (..., patients, steps) of passing."""
         return (np.where(self.passed, passing, 1 - passing) ** self.weights).prod(axis=-1)
 
-    def table(self, rows: np.ndarray) -> Table:
+    def table(self, rows: np.ndarray) -> Examples:
         """One row for each step that a patient reached, with the step as its first column."""
         known = patient, step = np.nonzero(self.weights)
         rows = np.insert(rows[patient], 0, step, axis=1)
-        return Table(rows, self.passed[known], self.weights[known])
+        return Examples(rows, self.passed[known], self.weights[known])
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from bench.run.importance import disturb
 from bench.run.merge import check_same_study, merge, merge_environments, set_reference
 from bench.run.plan import Plan, make_plan
 from bench.run.rows import requested_rows
-from bench.run.schedule import Schedule
+from bench.run.schedule import Scheduler
 from bench.run.worker import Unit, execute
 from bench.store.fingerprints import fold_fingerprint
 from bench.store.folder import RunFolder, read_importance, read_unit, slug
@@ -89,7 +89,7 @@ def train(
     if earlier:
         merge_environments(run, earlier, fits_more=bool(pending))
 
-    with Schedule(plan.data, study.compute, console) as schedule:
+    with Scheduler(plan.data, study.compute, console) as schedule:
         schedule.accept(pending)
         folder.write_roster(make_roster(task, folds))
         for row in plan.rows.values():

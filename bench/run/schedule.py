@@ -23,7 +23,7 @@ PoolKey = tuple[bool, object]
 
 
 @dataclass
-class Schedule:
+class Scheduler:
     """Runs units in one pool after another. `failures` holds the first of each row that had one."""
 
     data: TaskData

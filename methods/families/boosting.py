@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from methods.contract import Context, Range, Settings
-from methods.estimator import Table, VectorMethod
+from methods.estimator import Examples, VectorMethod
 from methods.limits import Allowed
 from protocols.errors import InputError
 
@@ -72,7 +72,7 @@ class XGBoost(Booster):
         "reg_lambda": Allowed(0.0),
     }
 
-    def fit_rows(self, train: Table, validation: Table, classes: int) -> None:
+    def fit_rows(self, train: Examples, validation: Examples, classes: int) -> None:
         with _importing("xgboost"):
             import xgboost
 
@@ -88,7 +88,7 @@ class XGBoost(Booster):
                 _report(context, epoch + 1, losses[-1])
                 return False
 
-        def matrix(table: Table) -> xgboost.DMatrix:
+        def matrix(table: Examples) -> xgboost.DMatrix:
             return xgboost.DMatrix(table.rows, table.labels, weight=table.weights, nthread=1)
 
         booster = xgboost.train(
@@ -141,7 +141,7 @@ class LightGBM(Booster):
         "lambda_l2": Allowed(0.0),
     }
 
-    def fit_rows(self, train: Table, validation: Table, classes: int) -> None:
+    def fit_rows(self, train: Examples, validation: Examples, classes: int) -> None:
         with _importing("lightgbm"):
             import lightgbm
 
@@ -162,7 +162,7 @@ class LightGBM(Booster):
         def report(state: Any) -> None:
             _report(self.context, state.iteration + 1, state.evaluation_result_list[0][2])
 
-        def dataset(table: Table) -> lightgbm.Dataset:
+        def dataset(table: Examples) -> lightgbm.Dataset:
             return lightgbm.Dataset(table.rows, table.labels, weight=table.weights)
 
         self.booster = lightgbm.train(

@@ -78,7 +78,6 @@ def test_ui_opens_on_the_ranked_methods_in_a_fresh_browser(first_command):
             assert [float(mean.rstrip(".…")) for mean in means] == pytest.approx(
                 list(board.roc_auc_mean), abs=0.001
             )
-            page.screenshot(path="/tmp/ui/c.png")
     finally:
         os.killpg(server.pid, signal.SIGKILL)
         server.communicate()

@@ -6,7 +6,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from methods.contract import Context
-from methods.estimator import Table
+from methods.estimator import Examples
 from methods.families.history import ordinal
 from methods.families.history.beliefs import MAX_COLUMNS, beliefs
 from methods.families.history.ensemble import EXPECTED_WEIGHTS, HistoryEnsemble, mixture_weights
@@ -111,7 +111,7 @@ def test_of_hundreds_of_measures_the_telling_one_is_kept():
     values[:, 123] = mri.values[:, 0]
     patients = data.patients.with_streams(mri=Measures(("",) * 300, values, mri.available))
     vector = HistoryVector.fit(patients)
-    kept = beliefs(vector, Table(vector(patients), data.labels), firmness=5).columns
+    kept = beliefs(vector, Examples(vector(patients), data.labels), firmness=5).columns
     assert len(kept) == MAX_COLUMNS
     assert vector.columns().index(("mri", 123, "last")) in kept
 

@@ -104,7 +104,7 @@ def simulate(
         tested = tested + offsets["tests"]
         shown = {name: level + offsets[name] for name, level in shown.items()}
 
-    error = measures.Noise(visits, noise, rng)
+    error = measures.MeasurementNoise(visits, noise, rng)
     tests = measures.cognitive_tests(visits, tested, error)
     severities = {name: measures.severity(visits, level, error) for name, level in shown.items()}
     volumes = measures.freesurfer(visits, severities["mri"], error)
@@ -113,7 +113,7 @@ def simulate(
     )
     records["FDG"] = measures.fdg(visits, severities["pet"], error)
     if biomarkers:
-        error = measures.Noise(visits, noise, np.random.default_rng([seed, 2]))
+        error = measures.MeasurementNoise(visits, noise, np.random.default_rng([seed, 2]))
         records = records.join(measures.csf(visits, course.impairment(visits, 3), error))
     return Simulation(records, _scans(records, severities))
 

@@ -19,7 +19,7 @@ _REGIONS = {
 }
 
 
-class Noise:
+class MeasurementNoise:
     """Gaussian draws for each visit, scaled by the simulation's `noise`."""
 
     def __init__(self, visits: pd.DataFrame, scale: float, rng: np.random.Generator) -> None:
@@ -35,7 +35,9 @@ class Noise:
         return self.rng.random(len(self._person)) < share
 
 
-def cognitive_tests(visits: pd.DataFrame, impairment: np.ndarray, noise: Noise) -> pd.DataFrame:
+def cognitive_tests(
+    visits: pd.DataFrame, impairment: np.ndarray, noise: MeasurementNoise
+) -> pd.DataFrame:
     """ADAS totals and RAVLT items. Reserve makes people of one stage score differently."""
     reserve = 0.025 * (visits["PTEDUCAT"].to_numpy() - 16) + noise.per_person(0.42)
     level = impairment - reserve + noise.per_visit(0.13)
@@ -62,13 +64,13 @@ def cognitive_tests(visits: pd.DataFrame, impairment: np.ndarray, noise: Noise) 
     return pd.concat(tests, axis=1)
 
 
-def severity(visits: pd.DataFrame, impairment: np.ndarray, noise: Noise) -> np.ndarray:
+def severity(visits: pd.DataFrame, impairment: np.ndarray, noise: MeasurementNoise) -> np.ndarray:
     """Severity on a scan, from 0 to about 1: the disease, age and a random effect of the person."""
     ageing = 0.006 * (visits["age"] + visits["years"] - 73).to_numpy()
     return (0.1 + 0.19 * impairment + ageing + noise.per_person(0.14)).clip(0, 1.25)
 
 
-def freesurfer(visits: pd.DataFrame, atrophy: np.ndarray, noise: Noise) -> pd.DataFrame:
+def freesurfer(visits: pd.DataFrame, atrophy: np.ndarray, noise: MeasurementNoise) -> pd.DataFrame:
     head = np.where(visits["PTGENDER"] == "Male", 1.06, 0.93) * np.exp(noise.per_person(0.07))
     volumes = {"ICV": (1_520_000 * head * np.exp(noise.per_visit(0.01))).clip(0.9e6, 2.5e6)}
     for name, (healthy, change, spread) in _REGIONS.items():
@@ -80,7 +82,9 @@ def freesurfer(visits: pd.DataFrame, atrophy: np.ndarray, noise: Noise) -> pd.Da
     return frame
 
 
-def csf(visits: pd.DataFrame, later_impairment: np.ndarray, noise: Noise) -> pd.DataFrame:
+def csf(
+    visits: pd.DataFrame, later_impairment: np.ndarray, noise: MeasurementNoise
+) -> pd.DataFrame:
     """p-tau181 and amyloid-beta 40 in pg/mL. Four in five have a puncture, half of them repeats."""
     level = later_impairment + noise.per_person(0.33) + noise.per_visit(0.12)
     ptau = (15 * np.exp(0.38 * level)).clip(8, 120).round(2)
@@ -91,6 +95,6 @@ def csf(visits: pd.DataFrame, later_impairment: np.ndarray, noise: Noise) -> pd.
     return pd.DataFrame(dict(zip(BIOMARKERS, (ptau, abeta40), strict=True))).where(drawn, axis=0)
 
 
-def fdg(visits: pd.DataFrame, hypometabolism: np.ndarray, noise: Noise) -> pd.Series:
+def fdg(visits: pd.DataFrame, hypometabolism: np.ndarray, noise: MeasurementNoise) -> pd.Series:
     uptake = (1.42 - 0.52 * hypometabolism) * np.exp(noise.per_person(0.04) + noise.per_visit(0.03))
     return pd.Series(uptake).round(4).where(visits["pet"])

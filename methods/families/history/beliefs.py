@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from methods.estimator import Table
+from methods.estimator import Examples
 from methods.families.history.ordinal import DEVIATION_SHARE, WeightPrior
 from methods.vectors import HistoryVector
 from methods.vectors.history import Column
@@ -40,7 +40,9 @@ class Beliefs(NamedTuple):
     latest: WeightPrior
 
 
-def beliefs(vector: HistoryVector, train: Table, firmness: float, timed: bool = False) -> Beliefs:
+def beliefs(
+    vector: HistoryVector, train: Examples, firmness: float, timed: bool = False
+) -> Beliefs:
     """If the steps are `timed`, they share all their weights, as proportional odds.
 
     The regression's cost grows with the cube of its columns, so it keeps at most `MAX_COLUMNS`,

@@ -8,7 +8,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from methods.contract import Context, Range
-from methods.estimator import Table, VectorMethod
+from methods.estimator import Examples, VectorMethod
 from methods.families.boosting import LightGBM
 from methods.families.history.beliefs import Beliefs, beliefs
 from methods.families.history.ordinal import OrdinalModel
@@ -77,7 +77,7 @@ class HistoryEnsemble(VectorMethod):
     limits = LightGBM.limits | {"firmness": Allowed(0.01), "weight_firmness": Allowed(0.01)}
     encode: HistoryVector
 
-    def fit_rows(self, train: Table, validation: Table, classes: int) -> None:
+    def fit_rows(self, train: Examples, validation: Examples, classes: int) -> None:
         self.intervals = None
         if train.follow_up and train.weights is not None:
             self.intervals = Intervals.fit(train.follow_up, CUTS)
@@ -111,7 +111,7 @@ class HistoryEnsemble(VectorMethod):
         with reading(trees := path.with_name(LightGBM.model_file)):
             self.trees.load_model(trees)
 
-    def _steps(self, table: Table, classes: int) -> Steps:
+    def _steps(self, table: Examples, classes: int) -> Steps:
         if self.intervals and table.follow_up:
             return self.intervals.steps(table.follow_up)
         return Steps.of_classes(table.labels, classes)

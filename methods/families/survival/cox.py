@@ -6,7 +6,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from methods.contract import Range
-from methods.estimator import Table, VectorMethod
+from methods.estimator import Examples, VectorMethod
 from methods.limits import Allowed
 from methods.vectors.history import HistoryVector, SeriesStatistics
 from protocols.censoring import FollowUp
@@ -25,7 +25,7 @@ class Cox(VectorMethod):
     limits = {"C": Allowed(1e-9)}
     encode: HistoryVector
 
-    def fit_rows(self, train: Table, validation: Table, classes: int) -> None:
+    def fit_rows(self, train: Examples, validation: Examples, classes: int) -> None:
         assert train.follow_up
         # An input's statistics share one penalty. Otherwise a scale, with eleven columns, would be
         # shrunk far less than age, with one.

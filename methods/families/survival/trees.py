@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from methods.contract import Settings
-from methods.estimator import Table
+from methods.estimator import Examples
 from methods.families.boosting import LightGBM
 from methods.limits import Allowed
 from methods.steps import CUTS, Intervals
@@ -20,7 +20,7 @@ class HazardLightGBM(LightGBM):
     defaults = {"cuts": CUTS}
     limits = {"cuts": Allowed(0, 100)}
 
-    def fit_rows(self, train: Table, validation: Table, classes: int) -> None:
+    def fit_rows(self, train: Examples, validation: Examples, classes: int) -> None:
         assert train.follow_up and validation.follow_up
         self.intervals = Intervals.fit(train.follow_up, self.settings["cuts"])
         super().fit_rows(
