@@ -31,20 +31,17 @@ def _logistic(
     inputs: np.ndarray, offset: np.ndarray | float, positive: np.ndarray, weights: np.ndarray
 ) -> tuple[float, np.ndarray]:
     """The first coefficient and its influences, by Newton's method with step halving."""
-
-    def loss(coefficients: np.ndarray) -> float:
-        logits = coefficients @ inputs + offset
-        return np.average(np.logaddexp(0, logits) - positive * logits, weights=weights)
-
-    coefficients = np.zeros(len(inputs))
+    coefficients, step, lowest = np.zeros(len(inputs)), np.zeros(len(inputs)), np.inf
     for _ in range(_STEPS):
-        fitted = special.expit(coefficients @ inputs + offset)
-        curvature = (inputs * weights * fitted * (1 - fitted)) @ inputs.T
-        influence = np.linalg.pinv(curvature) @ (inputs * weights * (positive - fitted))
-        step, before = influence.sum(axis=1), loss(coefficients)
-        if np.abs(step @ inputs).max() < 1e-6:
-            return coefficients[0] + step[0], influence[0]
-        while loss(coefficients + step) > before + 1e-12:
+        logits = (coefficients + step) @ inputs + offset
+        loss = weights @ (np.logaddexp(0, logits) - positive * logits)
+        fitted = special.expit(logits)
+        curvature = (inputs * (weights * fitted * (1 - fitted))) @ inputs.T
+        if loss > lowest * (1 + 1e-12) or np.linalg.det(curvature) <= 0:
             step /= 2
-        coefficients += step
+            continue
+        influence = np.linalg.inv(curvature) @ (inputs * (weights * (positive - fitted)))
+        coefficients, step, lowest = coefficients + step, influence.sum(axis=1), loss
+        if np.abs(step @ inputs).max() < 1e-5:
+            return coefficients[0] + step[0], influence[0]
     return np.nan, np.full(len(weights), np.nan)

@@ -140,8 +140,9 @@ def concordance(
         later = (time > onset) | ((time == onset) & ~follow_up.event)
         pairs += (own * (later @ weights)).sum(axis=0)
         for method, risk in enumerate(risks):
-            credit = later * (1 + np.sign(risk[block, None] - risk)) / 2
-            ordered[method] += (own * (credit @ weights)).sum(axis=0)
+            higher = risk[block, None]
+            halves = later * np.add(higher > risk, higher >= risk, dtype=np.int8)
+            ordered[method] += (own * (halves @ weights)).sum(axis=0) / 2
     return _ratio(ordered, pairs)
 
 

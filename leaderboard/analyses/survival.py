@@ -14,8 +14,10 @@ _STEPS = (1, 3, 6, 12, 24, 60, 120)  # months between the points of a curve
 
 
 def shown_methods(board: Board) -> list[str]:
-    """The best row, and the reference."""
-    return [m for m in dict.fromkeys([board.ranking[0], board.run.reference]) if m in board.ranking]
+    """The best row, and the reference unless it gives everyone the same risk."""
+    best, reference = board.ranking[0], board.run.reference
+    row = board.run.rows.get(reference)
+    return [best, reference] if row and row.method != "prior" and reference != best else [best]
 
 
 def risk_curves(board: Board, follow_up: FollowUp) -> pd.DataFrame:
@@ -103,8 +105,8 @@ def _traits(board: Board) -> dict[str, np.ndarray]:
         "Predicted risk, by the best method": _predicted(board, board.ranking[0]),
     }
     sex = _column(board, "sex").replace("", np.nan)
-    for level in sorted(sex.dropna().unique())[:1]:
-        traits[f"Share with sex {level}"] = np.where(sex.isna(), np.nan, sex == level)
+    for level in sorted(sex.dropna().unique())[-1:]:
+        traits[f"Sex ({level}), as a share"] = np.where(sex.isna(), np.nan, sex == level)
     return traits
 
 
