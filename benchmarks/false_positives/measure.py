@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from benchmarks.false_positives.studies import FOCUS, FOLDS, LEARNERS, NULL_PAIRS, TWINS
+from benchmarks.false_positives.studies import FOCUS, LEARNERS, NULL_PAIRS, TWINS
 from leaderboard.predictions import Predictions
 from leaderboard.statistics.bootstrap import bootstrap
 from leaderboard.statistics.choice import WithFloor
@@ -28,27 +28,29 @@ Tested = tuple[Mapping[str, np.ndarray], PairedTest, PairedTest]
 
 def cross_validation(predictions: Predictions) -> dict[int, Tested]:
     """The same fits, read as a run of each number of repeats."""
-    found, tested = influences(predictions, FOCUS), {}
+    found, runs = influences(predictions, FOCUS), {}
     for repeats in REPEATS:
         units, folds = (
             {metric: values[metric][:, :repeats] for metric in METRICS}
             for values in (found.units, found.folds)
         )
         scores = {metric: own.reshape(len(own), -1) for metric, own in folds.items()}
-        tested[repeats] = _tested(scores, Influences(units, folds), predictions)
-    return tested
+        runs[repeats] = tested(scores, Influences(units, folds), predictions)
+    return runs
 
 
 def external(predictions: Predictions, seed: int) -> Tested:
     """With 250 draws in place of the report's 2,000."""
     folds = [fold.scores(FOCUS, np.ones((len(fold.patients), 1))) for fold in predictions.folds]
     scores = {metric: np.hstack([fold[metric] for fold in folds]) for metric in METRICS}
-    return _tested(scores, bootstrap(predictions, FOCUS, seed, 250, vary_shares=True), predictions)
+    return tested(scores, bootstrap(predictions, FOCUS, seed, 250, vary_shares=True), predictions)
 
 
 def long_run_means(studies: list[Tested], twins: list[list[int]] = TWINS) -> dict[str, np.ndarray]:
     """Each learner's mean over studies. `twins` share theirs."""
-    means = {metric: np.mean([one[0][metric] for one in studies], axis=0) for metric in METRICS}
+    means = {
+        metric: np.mean([one[0][metric] for one in studies], axis=0) for metric in studies[0][0]
+    }
     for scores in means.values():
         for own in twins:
             scores[own] = scores[own].mean()
@@ -97,10 +99,10 @@ def outcomes(study: Tested, metric: str, truth: np.ndarray) -> dict[str, float]:
     return {name: values.mean() for name, values in rates.items() if len(values)}
 
 
-def _tested(scores: dict[str, np.ndarray], test: PairedTest, predictions: Predictions) -> Tested:
+def tested(scores: dict[str, np.ndarray], test: PairedTest, predictions: Predictions) -> Tested:
     means = {metric: own.mean(axis=1) for metric, own in scores.items()}
     return (
         means,
         WithFloor(test, predictions.labels, predictions.weights),
-        corrected_t(scores, FOLDS),
+        corrected_t(scores, len({fold.number for fold in predictions.folds})),
     )

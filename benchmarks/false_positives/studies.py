@@ -43,6 +43,10 @@ class Population:
     signal: float
     external: tuple[int, ...] = ()  # sizes of new cohorts to validate on
 
+    @property
+    def folds(self) -> int:
+        return FOLDS
+
     def cohort(self, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         labels = rng.choice(len(self.shares), size, p=self.shares)
         raised = np.arange(2 * BLOCK) % BLOCK % len(self.shares) == labels[:, None]
@@ -61,16 +65,16 @@ class Population:
         rng = np.random.default_rng(derive_seed(seed, self.name))
         features, labels = self.cohort(self.patients, rng)
         folds = [roles for _ in range(repeats) for roles in self.split(labels, rng)]
-        return _predictions(_fit(features, labels, folds, rng), labels, folds)
+        return _predictions(fit(features, labels, folds, rng), labels, folds, self.folds)
 
     def external_studies(self, size: int, studies: int) -> Iterator[Predictions]:
         """One training run's fold models, applied to new cohorts of `size` patients."""
         rng = np.random.default_rng(derive_seed(size, self.name))
         features, labels = self.cohort(self.patients + size * studies, rng)
         folds = list(self.split(labels[: self.patients], rng))
-        proba = _fit(features, labels, folds, rng)
+        proba = fit(features, labels, folds, rng)
         for new in np.arange(self.patients, len(labels)).reshape(studies, size):
-            yield _predictions(proba, labels, [(*roles[:2], new) for roles in folds])
+            yield _predictions(proba, labels, [(*roles[:2], new) for roles in folds], self.folds)
 
 
 POPULATIONS = [
@@ -83,21 +87,28 @@ POPULATIONS = [
 ]
 
 
-def _fit(
-    features: np.ndarray, labels: np.ndarray, folds: list[Roles], rng: np.random.Generator
+def fit(
+    features: np.ndarray,
+    labels: np.ndarray,
+    folds: list[Roles],
+    rng: np.random.Generator,
+    weights: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Probabilities, (folds, learners, patients, classes)."""
+    """Probabilities, (folds, learners, patients, classes). `weights` is (folds, patients)."""
     train = np.zeros((len(folds), len(labels)), np.float32)
     for mask, (patients, _, _) in zip(train, folds, strict=True):
         mask[patients] = 1
+    train *= 1 if weights is None else weights
     truth = np.eye(labels.max() + 1, dtype=np.float32)[labels]
-    logits = [fit(features[:, columns], truth, train, rng) for fit, columns in LEARNERS.values()]
+    logits = [learn(features[:, own], truth, train, rng) for learn, own in LEARNERS.values()]
     return softmax(np.stack(logits, axis=1), axis=3)
 
 
-def _predictions(proba: np.ndarray, labels: np.ndarray, folds: list[Roles]) -> Predictions:
+def _predictions(
+    proba: np.ndarray, labels: np.ndarray, folds: list[Roles], count: int
+) -> Predictions:
     parts = {
-        divmod(number, FOLDS): tuple(
+        divmod(number, count): tuple(
             Part(own, labels[own], proba[number][:, own]) for own in roles[1:]
         )
         for number, roles in enumerate(folds)

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 from bench.datasets.read import read_dataset
+from benchmarks.false_positives import by_design
+from benchmarks.false_positives.designs import CENSORING
 from leaderboard.analyses import classes
 from leaderboard.board import build_board
 from leaderboard.predictions import Part, Predictions
@@ -129,3 +131,8 @@ def test_the_three_patient_level_errors_agree_on_a_censored_cohort():
     for name in ("DeLong", "patient bootstrap"):
         assert tests[name].noise("roc_auc", A_MINUS_B).error == pytest.approx(jackknife, 0.12)
     assert board.comparisons.set_index("metric").verdict["c_index"] == "worse"
+
+
+def test_the_deciding_test_keeps_its_level_with_estimated_weights():
+    rates = pd.DataFrame(by_design.rates(CENSORING[0], range(25), 1)).groupby("metric")
+    assert (rates["interval misses"].mean() < 0.05).all() and rates.ngroups == 3
