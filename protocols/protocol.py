@@ -116,9 +116,11 @@ class Protocol(Strict):
             raise ValueError("grid months must increase")
         if self.scans == "mri-and-pet-on-grid" and not self.grid:
             raise ValueError("scans = 'mri-and-pet-on-grid' needs a grid")
-        samples = self.balance or self.max_per_class
-        if samples and self.conversion and self.conversion.censored == "weight":
-            raise ValueError('sampling by class needs conversion.censored = "drop"')
+        if self.conversion and self.conversion.censored == "weight":
+            if self.balance or self.max_per_class:
+                raise ValueError('sampling by class needs conversion.censored = "drop"')
+            if self.conversion.keep_early_converters:
+                raise ValueError('keep_early_converters needs conversion.censored = "drop"')
         return self
 
 
@@ -140,11 +142,11 @@ def load_protocol(name_or_path: str | Path) -> Protocol:
         if "conversion" in base and isinstance(content.get("conversion"), dict):
             content["conversion"] = base["conversion"] | content["conversion"]
         content = base | {"description": ""} | content
-    samples = content.get("balance") or content.get("max_per_class")
-    if samples and isinstance(
-        rule := content.get("conversion"), dict
-    ):  # the censored are in no class
-        rule.setdefault("censored", "drop")
+    if isinstance(rule := content.get("conversion"), dict):
+        # Both choose patients by their outcome, which censoring weights cannot undo.
+        samples = content.get("balance") or content.get("max_per_class")
+        if samples or rule.get("keep_early_converters"):
+            rule.setdefault("censored", "drop")
     return Protocol.parse(content, path)
 
 

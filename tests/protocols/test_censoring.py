@@ -80,6 +80,15 @@ def test_sampling_by_class_takes_complete_cases(tmp_path):
         load_protocol(file)
 
 
+def test_keeping_early_converters_takes_complete_cases(tmp_path):
+    text = 'extends = "conversion5fold"\n[conversion]\nkeep_early_converters = true'
+    (file := tmp_path / "own.toml").write_text(text)
+    assert load_protocol(file).conversion.censored == "drop"
+    file.write_text(text + '\ncensored = "weight"')
+    with pytest.raises(InputError, match="keep_early_converters needs"):
+        load_protocol(file)
+
+
 def test_paquid_gives_scikit_survivals_figures(shared_data):
     rule = Conversion(baseline="ND", landmark=36, horizon=144, censored="weight")
     paquid = read_dataset(shared_data / "paquid" / "paquid.rda").cohort
