@@ -21,7 +21,15 @@ _MOST_MONTHS = 4
 def losses(run: Run, table: pd.DataFrame) -> Drawing:
     rows = table.groupby("method", sort=False)
     title = "Training and validation loss" + ", in the training cohort" * run.external
-    sheet = Sheet(run, title, height=1.4, panels=len(rows), columns=3, gaps=(0.6, 0.85), above=0.7)
+    sheet = Sheet(
+        run,
+        title,
+        height=1.4,
+        panels=len(rows),
+        columns=min(3, len(rows)),
+        gaps=(0.6, 0.85),
+        above=0.7,
+    )
     for axes, (method, own) in zip(sheet.axes, rows, strict=True):
         folds, handles = own.groupby(["repeat", "fold"]), []
         for part, colour, dashes in (("training", BLUE, "-"), ("validation", VERMILION, "--")):
