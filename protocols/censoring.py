@@ -75,12 +75,15 @@ class FollowUp:
         followed = self.still_followed(np.minimum(self.time, self.horizon))
         return np.divide(1, followed, out=np.zeros(len(known)), where=known)
 
+    def has_stable_weights(self, fewest: int = FEWEST_FOLLOWED) -> bool:
+        """False if a few patients who reach the horizon would stand for many who do not."""
+        labels, share = self.labels, self.still_followed(self.horizon)
+        enough = (labels == 0).sum() >= fewest and share >= 1 / LARGEST_WEIGHT
+        return bool(enough or (labels != CENSORED).all())
+
     def check_horizon(self) -> None:
-        """Refuse a horizon at which a few patients would stand for many."""
-        followed, share = (self.labels == 0).sum(), self.still_followed(self.horizon)
-        if (self.labels == CENSORED).any() and (
-            followed < FEWEST_FOLLOWED or share < 1 / LARGEST_WEIGHT
-        ):
+        if not self.has_stable_weights():
+            followed, share = (self.labels == 0).sum(), self.still_followed(self.horizon)
             raise InputError(
                 f"Only {followed} patients are followed without the event to month "
                 f"{self.horizon:g}, and the chance of being followed that long is {share:.0%}. "

@@ -77,10 +77,7 @@ def read_new_cohort(new: NewCohort, roster: Roster, protocol: Protocol, scratch:
     task = make_task(cohort, protocol) if (cohort.diagnoses != UNDIAGNOSED).any() else None
     if not task or np.count_nonzero(task.data.class_counts) < 2:
         return found
-    try:
-        if task.data.follow_up:
-            task.data.follow_up.check_horizon()
-    except InputError:
+    if task.data.follow_up and not task.data.follow_up.has_stable_weights():
         return replace(found, why_no_task="too few patients are followed to the horizon")
     refuse_duplicates(task.data.patients)
     return replace(found, task=task)

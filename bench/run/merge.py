@@ -15,8 +15,9 @@ from protocols.task import Task
 
 def check_same_study(earlier: RunRecord, run: RunRecord, task: Task, folder: RunFolder) -> None:
     if (earlier.data_fingerprint, earlier.simulated) != (run.data_fingerprint, run.simulated):
+        patients = sum(earlier.class_counts) + earlier.censored
         what = (
-            f"another cohort ({earlier.source.name}, {sum(earlier.class_counts)} patients under "
+            f"another cohort ({earlier.source.name}, {patients} patients under "
             f"{earlier.protocol.name}, imaging: {earlier.imaging})"
         )
         rule = earlier.protocol.conversion

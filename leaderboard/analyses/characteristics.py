@@ -87,7 +87,9 @@ def _hidden(counts: np.ndarray, columns: list[str]) -> np.ndarray:
     Levels add up to a column's size, and classes to the included. So the hidden cells of such a
     sum must be several and hold enough patients between them, or subtraction would reveal them.
     """
-    small = (counts > 0) & (counts < SMALLEST_GROUP)
+    # In a small column, even the zeros would tell which levels its few patients have.
+    in_small_column = np.isin(counts.sum(axis=0), range(1, SMALLEST_GROUP))
+    small = ((counts > 0) & (counts < SMALLEST_GROUP)) | in_small_column
     hidden, cells = small.ravel().copy(), np.arange(counts.size).reshape(counts.shape)
     sums, amounts = [*cells[:, : columns.index(INCLUDED) + 1], *cells.T], counts.ravel()
 

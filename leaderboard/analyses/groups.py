@@ -32,13 +32,14 @@ def factors(board: Board, patients: pd.DataFrame) -> dict[str, pd.Categorical]:
     missing = 1 - patients["mri_visits"] / patients["visits"]
     # Rounded, because the month-24 visit seldom takes place on the day.
     years = (patients["follow_up_months"] / 12).round()
+    span = "Input history" if board.run.protocol.conversion else "Follow-up"
     found = {
         title: _trait(name, patients[name]) for name, title in TRAITS.items() if name in patients
     }
     found |= {
         "Baseline": pd.Categorical(diagnoses, list(in_order), ordered=True),
         "Visits without MRI": _cut(missing, [0, 0.5], ["none", "up to half", "over half"]),
-        "Follow-up": _cut(years, [2, 4], ["up to 2 years", "3 to 4 years", "5 years or more"]),
+        span: _cut(years, [2, 4], ["up to 2 years", "3 to 4 years", "5 years or more"]),
     }
     joined = {factor: without_small(groups) for factor, groups in found.items()}
     everyone = {EVERYONE: pd.Categorical([""] * len(patients))}

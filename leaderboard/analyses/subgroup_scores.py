@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from leaderboard.analyses import SMALLEST_GROUP
+from leaderboard.analyses import SMALLEST_CLASS, SMALLEST_GROUP
 from leaderboard.analyses.groups import factors
-from leaderboard.analyses.subgroups import SMALLEST_CLASS
-from leaderboard.analyses.subsets import subset_test
+from leaderboard.analyses.subsets import is_followed, subset_test
 from leaderboard.board import Board
 from leaderboard.statistics.paired import judge, score_interval
 
@@ -45,7 +44,7 @@ def _scores(board: Board, members: np.ndarray) -> list[tuple]:
     each = np.eye(len(methods))
     contrasts = each - (np.array(references)[:, None] == np.array(methods))
     found = {metric: np.full((6, len(methods)), np.nan) for metric in smallest}
-    if len(labels) >= SMALLEST_GROUP:
+    if len(labels) >= SMALLEST_GROUP and is_followed(board, members):
         scores, test = subset_test(board, members, methods, _MOST_UNITS)
         for metric in (metric for metric in found if smallest[metric] >= SMALLEST_CLASS):
             own = scores[metric]

@@ -3,16 +3,25 @@
 import numpy as np
 import pandas as pd
 
-from leaderboard.analyses import SMALLEST_GROUP
+from leaderboard.analyses import SMALLEST_CLASS, SMALLEST_GROUP
 from leaderboard.analyses.groups import EVERYONE, factors
+from leaderboard.analyses.subsets import is_followed
 from leaderboard.board import Board
 from leaderboard.results import TUNED, Run
 from leaderboard.statistics.bootstrap import degrees_of_freedom, resamples
 from leaderboard.statistics.paired import Replicated, judge
 from protocols.metrics import areas, class_scores, ranked_classes
 
-SMALLEST_CLASS = 5
-_FACTORS = EVERYONE, "Sex", "Age", "APOE4 alleles", "Baseline", "Visits without MRI", "Follow-up"
+_FACTORS = (
+    EVERYONE,
+    "Sex",
+    "Age",
+    "APOE4 alleles",
+    "Baseline",
+    "Visits without MRI",
+    "Follow-up",
+    "Input history",
+)
 _DRAWS = 500  # these intervals only describe, and 500 draws fix their width to about 3%
 
 
@@ -32,9 +41,8 @@ def subgroup_gains(board: Board, patients: pd.DataFrame, pair: tuple[str, str]) 
             members = np.asarray(groups == group)
             known = members & predictions.known
             sizes = np.bincount(predictions.labels[known], minlength=proba.shape[3])
-            # A class of one or two patients would swing a macro average by itself.
             scored = known & (sizes >= SMALLEST_CLASS)[predictions.labels]
-            if scored.sum() < SMALLEST_GROUP:
+            if scored.sum() < SMALLEST_GROUP or not is_followed(board, members):
                 continue
             follow_up = predictions.follow_up
             weights = follow_up.take(members).weights() if follow_up else None

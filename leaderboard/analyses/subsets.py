@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from leaderboard.analyses import SMALLEST_CLASS
 from leaderboard.board import Board
 from leaderboard.predictions import Part
 from leaderboard.statistics.choice import WithFloor
@@ -31,6 +32,12 @@ class _Pooled(PairedTest):
         if self.sites:
             return clustered(noise, contrasts @ self.sites[metric], self.shares, self.factor)
         return noise
+
+
+def is_followed(board: Board, members: np.ndarray) -> bool:
+    """Whether enough of a subset reach the horizon for censoring weights of its own."""
+    follow_up = board.predictions.follow_up
+    return not follow_up or follow_up.take(members).has_stable_weights(SMALLEST_CLASS)
 
 
 def subset_test(
@@ -65,7 +72,7 @@ def subset_scores(board: Board, members: np.ndarray, methods: list[str]) -> pd.D
     """method, metric, score, and its 95% interval from low to high; NaN if a class is lacking."""
     columns = ["method", "metric", "score", "low", "high"]
     rows = [(method, metric, *[np.nan] * 3) for metric in board.metrics for method in methods]
-    if board.predictions.known[members].any():
+    if board.predictions.known[members].any() and is_followed(board, members):
         with one_thread():
             scores, test = subset_test(board, members, methods)
             rows = []

@@ -5,8 +5,7 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 
-from leaderboard.analyses import SMALLEST_GROUP
-from leaderboard.analyses.subgroups import SMALLEST_CLASS
+from leaderboard.analyses import SMALLEST_CLASS, SMALLEST_GROUP
 from leaderboard.figures.sheet import Drawing, Sheet, label_rows, name, room_for, short
 from leaderboard.figures.style import BLUE, INK, PALE, PALETTE, SKY
 from leaderboard.results import Run

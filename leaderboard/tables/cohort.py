@@ -2,10 +2,9 @@
 
 import pandas as pd
 
-from leaderboard.analyses import SMALLEST_GROUP
+from leaderboard.analyses import SMALLEST_CLASS, SMALLEST_GROUP
 from leaderboard.analyses.characteristics import PATIENTS, REVEALING, SMALL
 from leaderboard.analyses.groups import EVERYONE, TRAITS
-from leaderboard.analyses.subgroups import SMALLEST_CLASS
 from leaderboard.board import Board
 from leaderboard.tables.main import Cell, Table, metric_title
 from leaderboard.text.provenance import label

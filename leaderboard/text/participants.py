@@ -57,9 +57,10 @@ def outcome(run: Run) -> str:
         f"at their last visit without it, {run.censored:,} of them before the horizon; death "
         "counted as censoring. Classifiers were trained on the patients of known outcome, with "
         "inverse-probability-of-censoring weights from a Kaplan-Meier estimate that left out the "
-        "test patients, and survival models on everyone's follow-up. All metrics were weighted "
-        "likewise, so ROC-AUC is the cumulative/dynamic AUC at the horizon, where Uno's C was "
-        "truncated too. This assumes that censoring is independent of the outcome and predictors."
+        "test patients, and survival models on everyone's follow-up. Test metrics were weighted by "
+        "the same estimate over the whole cohort, or within a subgroup, so ROC-AUC is the "
+        "cumulative/dynamic AUC at the horizon, where Uno's C was truncated too. This assumes that "
+        "censoring is independent of the outcome and predictors."
     )
     return task + censoring * (rule.censored == "weight")
 

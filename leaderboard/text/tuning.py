@@ -19,7 +19,8 @@ def tuning(run: Run) -> list[str]:
         text.append(
             f"Tuning maximised {METRIC_NAMES[run.protocol.primary_metric]} within each fold's "
             "training and validation patients, by a tree-structured Parzen estimator that started "
-            "from the default settings."
+            "from the default settings. A booster's or network's trial was stopped if the trend of "
+            "its validation log loss would not reach the median trial's."
         )
     for name, folds in run.choices.items():
         if name in run.rows:
