@@ -34,7 +34,7 @@ from protocols.task import Task
 
 _LIBRARIES = (
     "dementia-bench numpy scipy pandas scikit-learn torch torchdiffeq xgboost xgboost-cpu "
-    "lightgbm tabm rtdl_revisiting_models optuna"
+    "lightgbm statsmodels tabm rtdl_revisiting_models optuna"
 )
 
 

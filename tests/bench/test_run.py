@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from datetime import timedelta
 
 import pandas as pd
 import pytest
@@ -9,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from bench import api
 from bench.store.folder import RunFolder
+from bench.views import publish
 from tests.bench.clinic import bench, files, visits, write_cohort, write_methods
 
 
@@ -177,3 +179,36 @@ def test_paquid_matches_the_reference_scripts(shared_data, tmp_path):
     expected = {"last_visit": 0.948, "history_lr": 0.952, "schedule_only": 0.710}
     found = report.leaderboard.set_index("method").roc_auc_mean.to_dict()
     assert found == pytest.approx(expected, abs=0.03)
+
+
+def test_a_long_run_shows_finished_rows_before_the_others(first, tmp_path, monkeypatch):
+    monkeypatch.setattr(publish, "LONG", timedelta(0))
+    monkeypatch.setattr(publish, "FIRST_REPORT_SECONDS", 0)
+    write, boards = publish._write_report, []
+
+    def write_and_read(*arguments):
+        write(*arguments)
+        boards.append(table(tmp_path, "leaderboard").set_index("method").roc_auc_mean)
+
+    monkeypatch.setattr(publish, "_write_report", write_and_read)
+    api.run("lr,prior", "staging5fold", data=first[1], out=tmp_path, jobs=1)
+    early, final = boards
+    assert len(early) == 1
+    assert early.to_dict() == final[early.index].to_dict()
+    assert set(final.index) == {"lr", "prior"}
+    assert not list(tmp_path.glob("*earlier*"))
+
+
+def test_a_run_by_site_tests_each_site_unseen(tmp_path):
+    rows = visits(patients=160)
+    rows["centre"] = "centre " + (rows.id.str[-3:].astype(int) // 16).astype(str)
+    data = write_cohort(tmp_path, rows)
+    data.write_text(data.read_text() + 'site = "centre"\n')
+    rules = tmp_path / "sites.toml"
+    rules.write_text('extends = "staging5fold"\nsplit_by = "site"')
+    found = api.run("lr,prior", rules, data=data, out=tmp_path / "run", jobs=1)
+    folds = table(found.folder, "folds")
+    folds["centre"] = folds.patient.map(dict(zip(rows.id, rows.centre, strict=True)))
+    assert folds.eval("role == 'test'").groupby([folds.fold, folds.centre]).nunique().max() == 1
+    prior = table(found.folder, "comparisons").query("metric == 'roc_auc'").squeeze()
+    assert (prior.test, prior.verdict) == ("site-level t", "worse")

@@ -97,3 +97,12 @@ def test_a_subset_without_converters_has_no_auc(label):
     found = subset_scores(board, board.predictions.labels == label, ["lr", "cox"])
     assert len(found) == 2 * len(board.metrics)
     assert found.query("metric in ('roc_auc', 'c_index')").score.isna().all()
+
+
+@pytest.mark.parametrize(("followed", "is_scored"), [(4, False), (40, True)])
+def test_a_subset_is_not_scored_if_a_few_followed_stand_for_the_rest(followed, is_scored):
+    board = build_board(censored(patients=300))
+    labels = board.predictions.labels
+    members = (labels != 0) | (np.cumsum(labels == 0) <= followed)
+    scores = subset_scores(board, members, ["lr"]).set_index("metric").score
+    assert np.isfinite(scores["roc_auc"]) == is_scored

@@ -56,6 +56,15 @@ def test_no_small_count_of_table_one_is_shown_or_follows_from_one_subtraction(co
     assert all(own["count"].isna().sum() != 1 for own in lines)
 
 
+def test_a_class_of_few_patients_shows_not_even_its_zeros():
+    levels, outcomes = np.array(["a"] * 43 + ["b"] * 40), np.array(["x"] * 3 + ["y"] * 80)
+    cells = summarise(pd.DataFrame({"v": levels}), outcomes, ("x", "y"))
+    assert (
+        cells.query("characteristic == 'v' and column == 'x'")["count"].isna().tolist()
+        == [True] * 2
+    )
+
+
 def test_table_one_describes_classes_and_the_excluded():
     cohort = simulated_dataset(simulate(kind="conversion")).cohort
     task = make_task(cohort, load_protocol("conversion5fold"))
