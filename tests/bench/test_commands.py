@@ -34,7 +34,7 @@ def first_command(tmp_path_factory, with_mlflow):
 
         few = {name: registry.built_in()[name] for name in ("lr", "at_attn", "last_visit")}
         patch.setattr(registry, "built_in", lambda: few)
-        patch.setattr("bench.run.cohort.simulate", lambda kind: simulate(kind, 60))
+        patch.setattr("bench.run.data.simulate", lambda kind, **_: simulate(kind, 60))
         patch.setattr("bench.run.cohort.SMALL_VOLUMES", (8, 8, 8))
         patch.chdir(home)
         assert bench(*command.split(), "--jobs", 1) == 0
