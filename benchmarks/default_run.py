@@ -66,7 +66,7 @@ def store_seconds(store: RunFolder) -> float:
         with open_pool(Compute(device="cpu"), None, uses_torch) as pool:
             jobs = [
                 pool.submit(store_again, (name, row.settings, store.unit(row, u.repeat, u.fold)))
-                for name, row in loaded.run.rows.items()
+                for name, row in loaded.record.rows.items()
                 for u in loaded.units[name]
                 if registry.load(name).uses_torch == uses_torch
             ]

@@ -71,8 +71,9 @@ def _fault(
                 return f"{state} for {_counts(side, members, name)}"
         # A value carried forward from before the diagnosis would hide the match.
         for known in (ever, at_last):
-            splits = _splits(values[known], members[known]) if known.mean() >= 0.25 else ()
-            for side, log_tries in splits:
+            if not known.any() or known.mean() < 0.25:
+                continue
+            for side, log_tries in _splits(values[known], members[known]):
                 if _separates(side, members[known], log_level - log_tries, *STRICT):
                     return f"has values that single out {_counts(side, members[known], name)}"
     return None

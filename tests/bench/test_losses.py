@@ -52,7 +52,7 @@ def test_a_closed_pipe_and_an_ascii_terminal_stop_nothing(first):
     ]
     command = [*BENCH, "run", "--methods", "prior", *options]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
-    assert b"0.500 ? 0.000" in printed
+    assert b"is within ?0.01" in b" ".join(printed.split())  # a plus-minus sign
 
 
 def test_a_rebuild_keeps_the_users_files_and_edits_and_mends_damage(run, capsys):

@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 from bench import api
 from bench.store.folder import RunFolder
 from bench.views import publish
+from methods import registry
 from tests.bench.clinic import bench, files, visits, write_cohort, write_methods
 
 
@@ -168,7 +169,7 @@ def test_listing_methods_imports_no_heavy_library():
         "print({'torch', 'sklearn', 'pandas', 'xgboost', 'mlflow'} & set(sys.modules))"
     )
     lines = subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()
-    assert (len(lines), lines[-1]) == (1 + 43 + 1, "set()")
+    assert (len(lines), lines[-1]) == (1 + len(registry.built_in()) + 1, "set()")
 
 
 def test_paquid_matches_the_reference_scripts(shared_data, tmp_path):
