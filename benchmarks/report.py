@@ -16,6 +16,7 @@ from leaderboard.predictions import Predictions
 from leaderboard.results import Results
 from leaderboard.statistics.bootstrap import DRAWS, bootstrap, resamples
 from leaderboard.statistics.influence import influences
+from leaderboard.threads import one_thread
 from tests.leaderboard.made_up import THREE, explained, made_up
 
 
@@ -49,7 +50,8 @@ def scikit_learn_loop(predictions: Predictions, seed: int, draws: int) -> dict[s
 
 def seconds(work: Callable[[], object]) -> float:
     start = time.process_time()
-    work()
+    with one_thread():
+        work()
     return time.process_time() - start
 
 

@@ -27,9 +27,10 @@ def controls_finding(board: Board) -> Finding:
     if explained:
         shares = [f"{label(run, one.control)} ({min(one.share, 1):.0%})" for one in explained]
         p = p_value(max(one.p for one in explained))
+        bound = " or less" if len(shares) > 1 and not p.startswith("<") else ""
         text.append(
             f"Most of the gain of {label(run, explained[0].leader)} over chance is explained by "
-            f"{listing(shares)}; p for more than half is {p}{' or less' * (len(shares) > 1)}."
+            f"{listing(shares)}; p for more than half is {p}{bound}."
         )
         unbeaten = [label(run, one.control) for one in explained if not one.beaten]
         text += [f"No method is shown to be better than {listing(unbeaten)}."] * bool(unbeaten)
