@@ -1,18 +1,19 @@
 """Dates of death, from the tables of adverse events."""
 
-import re
-
 import pandas as pd
 
 from bench.datasets.adni.download import Download
 from bench.datasets.adni.ids import read_patients
 from bench.datasets.assemble import DAYS_PER_MONTH, DEATH
 from bench.datasets.notes import Notes
+from bench.datasets.tables.dates import DateError, parse_dates
 from bench.datasets.tables.load import load_table
+from bench.datasets.tables.table import TextTable
 from protocols.errors import InputError
 
 _TABLES = ("ADVERSE", "RECADV")
 _COLUMN = "AEHDTHDT"
+_WHOLE_DATE = r"\d\W(?:\d+|[A-Za-z]{3})\W\d|\d{5}"  # or a spreadsheet's serial number
 
 
 def with_deaths(visits: pd.DataFrame, download: Download, notes: Notes) -> pd.DataFrame:
@@ -21,10 +22,9 @@ def with_deaths(visits: pd.DataFrame, download: Download, notes: Notes) -> pd.Da
         try:
             table = load_table(download.file(title, notes), ("RID", "PTID", _COLUMN))
             table.require(_COLUMN)
-            dates = pd.to_datetime(table.convert(_COLUMN, _date))
-            found.append(dates.set_axis(read_patients(table)["patient"]))
-        except InputError:  # Deaths are no input, so the cohort is whole without them.
-            notes.say(f"Deaths are not counted, since {title} could not be read")
+            found.append(_dates(table).set_axis(read_patients(table)["patient"]))
+        except (InputError, DateError):  # Deaths are no input, so the cohort is whole without them.
+            notes.say(f"Deaths are not counted, since {title} or its dates could not be read")
             return visits
     if not found:
         return visits
@@ -34,9 +34,9 @@ def with_deaths(visits: pd.DataFrame, download: Download, notes: Notes) -> pd.Da
     return visits.assign(**{DEATH: visits["months"] + months})
 
 
-def _date(cell: str) -> pd.Timestamp | None:
+def _dates(table: TextTable) -> pd.Series:
     """ADNI withholds the day and month of many, which then count as the middle of the year."""
-    if not (year := re.search(r"20\d\d", cell)):
-        return None
-    whole = re.match(r"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}", cell)
-    return pd.Timestamp(whole[0] if whole else f"{year[0]}-07-01")
+    cells = table.text(_COLUMN).fillna("").astype(str)
+    whole = parse_dates(cells.where(cells.str.contains(_WHOLE_DATE)))
+    years = pd.to_datetime(cells.str.extract(r"(20\d\d)")[0], format="%Y")
+    return whole.fillna(years + pd.DateOffset(months=6))

@@ -164,6 +164,31 @@ def test_adnis_first_site_and_dates_of_death(tmp_path):
     assert digest(path) == before
 
 
+def with_deaths(folder, first, second):
+    write(folder / "RECADV.csv", f"RID,AEHDTHDT\n42,{first}\n42,-4\n4100,{second}\n")
+    return read_dataset(write(folder / "ADNIMERGE.csv", ADNIMERGE)).cohort
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%F", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%m/%d/%y", "%d-%b-%y"]
+)
+def test_dates_of_death_as_a_spreadsheet_saves_them(tmp_path, spelling):
+    dates = pd.to_datetime(["2009-01-15", "2014-03-10"]).strftime(spelling)
+    same(with_deaths(tmp_path, *dates).attributes["death"].round(1), [29.5, 36])
+
+
+@pytest.mark.parametrize("withheld", ["2014", "--/--/2014", "03/--/2014", "2014-xx-xx"])
+def test_a_death_without_its_day_is_in_the_middle_of_its_year(tmp_path, withheld):
+    same(with_deaths(tmp_path, "01/15/2009", withheld).attributes["death"].round(1), [33.2, 36])
+
+
+@pytest.mark.parametrize("dates", [("01/02/2009", "03/10/2014"), ("39828", "41708")])
+def test_ambiguous_dates_of_death_are_not_guessed(tmp_path, dates):
+    cohort = with_deaths(tmp_path, *dates)
+    assert "death" not in cohort.attributes
+    assert any("Deaths are not counted" in note for note in cohort.source.notes)
+
+
 def test_a_described_cohorts_other_columns(tmp_path):
     toml = COHORT_TOML.replace(', "z"', "").replace(', "sex"', "") + "missing = { tau = [999] }\n"
     for table in ("csf", "blood"):
