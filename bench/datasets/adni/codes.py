@@ -54,8 +54,9 @@ def name_visits(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     notes.tally("Rows of failed screenings, left out", failed.sum())
     rows = rows[~withdrawn & ~failed].drop(columns="withdrawn")
 
-    code = rows["code"].fillna(rows["translated"]).fillna("").astype(str)
-    rows = rows.assign(code=code, translated=rows["translated"].fillna("").astype(str))
+    translated = rows["translated"].fillna("").astype(str)
+    code = rows["code"].fillna(translated).astype(str)
+    rows = rows.assign(code=code, translated=translated)
     by_phase = code.str.fullmatch(PHASE_CODE)
     month = _months(rows["translated"], rows["patient"])
     # A phase's first visit can be years after baseline, and must not overwrite it.
@@ -66,7 +67,7 @@ def name_visits(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
 
     # Off the schedule, a code such as `uns1` can recur, so the date names the visit.
     visit = month.map("m{:.0f}".format, na_action="ignore").astype(object)
-    visit = visit.fillna(code.where(by_phase)).fillna(rows["date"].dt.strftime("%Y-%m-%d"))
+    visit = visit.mask(month.isna(), code.where(by_phase, rows["date"].dt.strftime("%Y-%m-%d")))
     notes.tally("Rows with neither a scheduled visit nor a date, left out", visit.isna().sum())
     screening = code.isin(SCREENING_CODES) | rows["translated"].isin(SCREENING_CODES)
     zero = code.str.fullmatch("m0+") | rows["translated"].str.fullmatch("m0+")

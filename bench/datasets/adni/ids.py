@@ -23,7 +23,7 @@ def rid_of(ptid: str) -> int | None:
 def read_site(table: TextTable, ptid: str = "PTID") -> pd.Series:
     """The three digits that start the PTID. A spreadsheet drops the leading zeros of `SITE`."""
     site = table.convert(ptid, lambda cell: re.sub(r"\D", "", cell)[:3])
-    return site.fillna(table.convert("SITE", lambda cell: plain(cell).zfill(3)))
+    return site.mask(pd.isna, table.convert("SITE", lambda cell: plain(cell).zfill(3)))
 
 
 def read_patients(table: TextTable, ptid: str = "PTID") -> pd.DataFrame:

@@ -45,9 +45,9 @@ def read_freesurfer(table: TextTable, name: str, notes: Notes) -> pd.DataFrame:
     verdicts = pd.DataFrame({check: table.convert(check, plain) for check in _CHECKS})
     # A region without a verdict of its own takes that of the enclosing region.
     overall, own = verdicts["OVERALLQC"], verdicts[["LHIPQC", "RHIPQC", "HIPPOQC"]]
-    temporal = verdicts["TEMPQC"].fillna(overall)
+    temporal = verdicts["TEMPQC"].mask(pd.isna, overall)
     by_region = dict.fromkeys(("Entorhinal", "Fusiform", "MidTemp"), temporal)
-    by_region |= {"Ventricles": verdicts["VENTQC"].fillna(overall), "WholeBrain": overall}
+    by_region |= {"Ventricles": verdicts["VENTQC"].mask(pd.isna, overall), "WholeBrain": overall}
     failed = pd.DataFrame(by_region).eq("fail").apply(lambda c: c | (overall == "hippocampus only"))
     hippocampus = own.eq("fail").any(axis=1) | (own.isna().all(axis=1) & (temporal == "fail"))
     failed = failed.assign(Hippocampus=hippocampus, ICV=False)

@@ -88,7 +88,7 @@ def read_list(table: TextTable) -> pd.DataFrame:
         stated = protocol.str.extract(rf"{key} ?= ?([^;]+)")[0].astype(object)
         if field != "series":
             stated = stated.map(measurement, na_action="ignore").astype(float)
-        rows[field] = rows[field].fillna(stated)
+        rows[field] = rows[field].mask(pd.isna, stated)
     return rows
 
 
