@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from glob import escape
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from protocols.hashing import file_digest
@@ -54,6 +54,13 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
+def versions(path: Path) -> Iterator[Path]:
+    """The path, then where a new file goes if that is taken: NAME.new.EXT, NAME.new2.EXT ..."""
+    stem, dot, suffixes = path.name.partition(".")
+    for mark in chain(["", ".new"], (f".new{number}" for number in count(2))):
+        yield path.with_name(stem + mark + dot + suffixes)
+
+
 def replace_unless_edited(drafts: Path, folder: Path, ledger: str = LEDGER) -> list[str]:
     """Move every file under `drafts` to the same place under `folder`.
 
@@ -72,10 +79,7 @@ def replace_unless_edited(drafts: Path, folder: Path, ledger: str = LEDGER) -> l
     known, moves, messages = _read_ledger(folder / ledger), {}, []
     for draft in sorted(filter(Path.is_file, drafts.rglob("*"))):
         wanted = folder / draft.relative_to(drafts)
-        stem, dot, suffixes = wanted.name.partition(".")
-        for number in count():
-            mark = f".new{number if number > 1 else ''}" if number else ""
-            target = wanted.with_name(stem + mark + dot + suffixes)
+        for target in versions(wanted):
             name = target.relative_to(folder).as_posix()
             if _is_replaceable(target, draft, known.get(name, [])):
                 break

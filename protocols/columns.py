@@ -10,6 +10,12 @@ from protocols.protocol import BUILT_IN, Protocol, load_protocol
 _REMEDY = "Use staging5fold or a protocol file of your own; `bench protocols` lists all."
 
 
+def is_selection(protocol: Protocol, kind: str) -> bool:
+    """Whether the protocol's list of `scales` or of `static` columns is the user's own."""
+    built_in = [getattr(load_protocol(name), kind) for name in BUILT_IN]
+    return getattr(protocol, kind) not in (None, *built_in)
+
+
 def protocol_columns(cohort: Cohort, protocol: Protocol, funnel: Funnel) -> Cohort:
     """The cohort with the protocol's columns first.
 
@@ -32,7 +38,7 @@ def protocol_columns(cohort: Cohort, protocol: Protocol, funnel: Funnel) -> Coho
                 f"{cohort.source.name} lacks. {_REMEDY}"
             )
         others = [name for name in table.names if name not in listed]
-        if not any(listed == getattr(load_protocol(name), kind) for name in BUILT_IN):
+        if is_selection(protocol, kind):
             if left_out := [name for name in others if name not in cohort.added]:
                 funnel.notes.append(f"The protocol's `{kind}` leave out {some_of(left_out, 20)}.")
             others = [name for name in others if name in cohort.added]

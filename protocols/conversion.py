@@ -43,10 +43,9 @@ def find_outcomes(cohort: Cohort, rule: Conversion) -> Outcomes:
     last_input = np.maximum.reduceat(np.where(inputs, patients.months, -np.inf), patients.first)
     in_window = inputs | (patients.months <= last_input[patients.owner])
 
-    converter = patients.count(demented & (month <= rule.horizon)) > 0
     onset = np.minimum.reduceat(np.where(demented, month, np.inf), patients.first)
     last_free = np.maximum.reduceat(np.where(free, month, 0), patients.first)
-    event = np.isfinite(onset)
+    event, converter = np.isfinite(onset), onset <= rule.horizon
     return Outcomes(
         eligible=cohort.diagnoses[patients.first] == baseline,
         early=patients.count(demented & in_window) > 0,

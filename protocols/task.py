@@ -102,10 +102,8 @@ def make_task(cohort: Cohort, protocol: Protocol, seed: int = 0) -> Task:
         )
 
     baseline = np.array([*cohort.classes, ""])[kept.diagnoses[kept.patients.first]]
-    inputs, weights = (
-        inclusion.without_later_static(kept, funnel),
-        follow_up.weights() if follow_up else None,
-    )
+    inputs = inclusion.without_later_static(kept, funnel)
+    weights = follow_up.weights() if follow_up else None
     data = Labelled(inputs, labels.astype(np.int64), classes, follow_up, weights)
     return Task(protocol, data, classes.index(focus), baseline, funnel, cohort)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from bench.datasets.adni.columns import RAVLT_ITEMS, ravlt_scores, read_measure, read_stage
+from bench.datasets.adni.download import ADAS
 from bench.datasets.notes import Notes
 from bench.datasets.tables.table import TextTable, plain
 
@@ -16,11 +17,11 @@ _DIAGNOSES = {
     "DXCHANGE": {"1": 0, "7": 0, "9": 0, "2": 1, "4": 1, "8": 1, "3": 2, "5": 2, "6": 2},
     "DXCURREN": _STAGE,
 }
-_ADAS = {"ADAS11": ("TOTSCORE", "TOTAL11"), "ADAS13": ("TOTAL13", "TOTALMOD")}
+_ADAS_TOTALS = {"ADAS11": ("TOTSCORE", "TOTAL11"), "ADAS13": ("TOTAL13", "TOTALMOD")}
 COLUMNS = (
     *_PHASE,
     *_DIAGNOSES,
-    *(column for columns in _ADAS.values() for column in columns),
+    *(column for columns in _ADAS_TOTALS.values() for column in columns),
     *RAVLT_ITEMS,
     *("RGCONDCT", "VISTYPE"),
 )
@@ -48,9 +49,9 @@ def _diagnoses(table: TextTable, notes: Notes) -> pd.DataFrame:
 
 
 def _adas(table: TextTable, notes: Notes) -> pd.DataFrame:
-    table.require(*(table.first_of(*columns) for columns in _ADAS.values()))
+    table.require(*(table.first_of(*columns) for columns in _ADAS_TOTALS.values()))
     scores = pd.DataFrame()
-    for name, (now, older) in _ADAS.items():
+    for name, (now, older) in _ADAS_TOTALS.items():
         current = read_measure(table, name, notes, now)
         scores[name] = current.fillna(read_measure(table, name, notes, older))
     return scores
@@ -66,6 +67,6 @@ def _ravlt(table: TextTable, notes: Notes) -> pd.DataFrame:
 READERS: dict[str, Callable[[TextTable, Notes], pd.DataFrame]] = {
     "REGISTRY": _registry,
     "DXSUM": _diagnoses,
-    **dict.fromkeys(("ADAS", "ADAS_ADNIGO23", "ADASSCORES"), _adas),
+    **dict.fromkeys(ADAS, _adas),
     "NEUROBAT": _ravlt,
 }

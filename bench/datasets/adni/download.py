@@ -15,13 +15,13 @@ from protocols.errors import InputError
 
 # Of each kind, the first table replaces the others. FreeSurfer's volumes differ between its
 # versions, and version 7 covers every phase.
-_ADAS = ("ADAS", "ADAS_ADNIGO23", "ADASSCORES")
+ADAS = ("ADAS", "ADAS_ADNIGO23", "ADASSCORES")
 FREESURFER = ("UCSFFSX7", "UCSFFSX6", "UCSFFSX51", "UCSFFSX", "UCSFFSX51_ADNI1_3T")
 FDG = ("UCBERKELEYFDG_8MM", "UCBERKELEYFDG")
 _FORMER_NAMES = {"DXSUM_PDXCONV": "DXSUM", "DXSUM_PDXCONV_ADNIALL": "DXSUM"}
 _COPIES = (".rds", *READSTAT)
 _REQUIRED = ("NEUROBAT", "PTDEMOG", "APOERES")
-_NAMES = ("ADNIMERGE", "REGISTRY", "DXSUM", *_REQUIRED, *_ADAS, *FREESURFER, *FDG, *_FORMER_NAMES)
+_NAMES = ("ADNIMERGE", "REGISTRY", "DXSUM", *_REQUIRED, *ADAS, *FREESURFER, *FDG, *_FORMER_NAMES)
 _STAMPS = (
     r"(?:_\d\d_\d\d_\d\d(?:_V\d)?)?"
     r"(?:[_ -](?P<date>\d\d?-?[A-Z]{3}-?\d{4}|\d{4}[_-]?\d\d[_-]?\d\d))?(?: ?\(\d+\))?"
@@ -93,7 +93,7 @@ def choose_tables(
         return [kind[0]] if kind[0] in files else [name for name in kind if name in files]
 
     # With only one of the two older ADAS tables, whole phases would have no scores.
-    adas = _ADAS[1:] if "ADAS" not in files and files.keys() & _ADAS else _ADAS[:1]
+    adas = ADAS[1:] if "ADAS" not in files and files.keys() & ADAS else ADAS[:1]
     required = [*(["DXSUM"] if need_diagnoses else []), *adas, *_REQUIRED]
     if missing := [name for name in required if name not in files]:
         merged = f", or name {files['ADNIMERGE'][0]}" if "ADNIMERGE" in files else ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,7 +12,7 @@ from bench.datasets.read import read_dataset
 from bench.datasets.simulation.cohort import Simulation
 from bench.datasets.simulation.forms import as_adnimerge, as_bids, as_raw_tables
 from bench.datasets.simulation.measures import BIOMARKERS
-from protocols.atomic import replace_unless_edited, scratch_beside, written_files
+from protocols.atomic import replace_unless_edited, scratch_beside, versions, written_files
 from protocols.errors import InputError
 
 # Each form's files, and what --data takes.
@@ -34,14 +34,11 @@ def write_simulation(
     check_form(form)
     write, name = FORMS[form]
     files = {part: text.encode() for part, text in write(simulation).items()}
-    stem, dot, suffix = name.partition(".")
-    marks = chain(["", ".new"], (f".new{number}" for number in count(2)))
-    targets = (folder / f"{stem}{mark}{dot}{suffix}" for mark in marks)
     try:
         ours = {
             folder / n for n, same in written_files(folder).items() if same and not keep_earlier
         }
-        target = next(target for target in targets if _is_free(target, files, ours))
+        target = next(path for path in versions(folder / name) if _is_free(path, files, ours))
         with scratch_beside(target) as drafts:
             for part, content in files.items():
                 (drafts / target.name / part).parent.mkdir(parents=True, exist_ok=True)
