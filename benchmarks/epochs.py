@@ -14,14 +14,18 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--jobs", type=int)
     options = vars(parser.parse_args())
-    quick = {name: method.preset("quick") for name, method in registry.built_in().items()}
-    longer = {
-        f"{name}.{setting}": 3 * settings[setting]
-        for name, settings in quick.items()
-        for setting in ("max_epochs", "patience")
-        if "max_epochs" in settings
+    # The default task is staging, on which a survival method is skipped.
+    quick = {
+        name: method.preset("quick")
+        for name, method in registry.built_in().items()
+        if "max_epochs" in method.defaults and method.survival is not True
     }
-    names = [name for name, settings in quick.items() if "max_epochs" in settings]
+    names = list(quick)
+    longer = {
+        f"{name}.{setting}": 3 * quick[name][setting]
+        for name in names
+        for setting in ("max_epochs", "patience")
+    }
     with TemporaryDirectory() as scratch:
         options["out"] = options["out"] or scratch
         long, short = (
