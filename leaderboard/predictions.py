@@ -67,8 +67,16 @@ class FoldPredictions:
 
     def thresholds(self, focus: int) -> list[float]:
         """Each method's threshold for Sens@90Spe, picked on the validation patients."""
-        part = self.validation
-        return [pick_threshold(p[:, focus], part.labels == focus, part.weights) for p in part.proba]
+        if focus not in self._thresholds:
+            part = self.validation
+            self._thresholds[focus] = [
+                pick_threshold(p[:, focus], part.labels == focus, part.weights) for p in part.proba
+            ]
+        return self._thresholds[focus]
+
+    @cached_property
+    def _thresholds(self) -> dict[int, list[float]]:
+        return {}
 
     def flagged(self, focus: int) -> np.ndarray:
         """Which test patients reach each method's threshold, as (methods, patients)."""

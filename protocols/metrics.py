@@ -73,6 +73,8 @@ def weighted_scores(
     _, recall, f1 = class_scores(labels, proba, weights)
 
     def mean(values: np.ndarray) -> np.ndarray:
+        if weights.shape[1] > 1:
+            return _ratio(values @ weights, total)
         # Not a matrix product, whose rounding depends on the CPU: the log loss picks epochs.
         return _ratio((values[:, None] * weights).sum(axis=0), total)
 
@@ -104,7 +106,8 @@ def class_scores(labels: np.ndarray, proba: np.ndarray, weights: np.ndarray) -> 
     """Precision, recall and F1, as (3, classes, draws)."""
     classes = np.arange(proba.shape[1])[:, None]
     truth, called = labels == classes, predicted_class(proba) == classes
-    size, calls, hits = np.array([truth, called, truth & called]) @ weights
+    counted = np.vstack([truth, called, truth & called], dtype=float) @ weights
+    size, calls, hits = counted.reshape(3, len(classes), -1)
     return _ratio(
         np.array([hits, hits, 2 * hits]), np.array([calls, size, (size + calls) * (size > 0)])
     )
@@ -119,9 +122,10 @@ def areas(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.n
     found = true[ranks.searchsorted(ranks, "right")]
     ahead, ahead_or_tied = (false[negative_ranks.searchsorted(ranks, s)] for s in ("left", "right"))
     pairs = true[-1] * false[-1]
-    ordered = pairs - np.einsum("pd,pd->d", drawn, ahead + ahead_or_tied) / 2
-    precision = found / np.maximum(found + ahead_or_tied, np.finfo(float).tiny)
-    precise = np.einsum("pd,pd->d", drawn, precision)
+    ordered = pairs - np.einsum("pd,pd->d", drawn, np.add(ahead, ahead_or_tied, out=ahead)) / 2
+    called = np.add(found, ahead_or_tied, out=ahead)
+    called += np.finfo(float).tiny  # so that a draw with nobody here adds 0
+    precise = np.einsum("pd,pd->d", drawn, np.divide(found, called, out=found))
     return _ratio(np.array([ordered, precise]), np.array([pairs, true[-1] * (pairs > 0)]))
 
 
@@ -148,7 +152,9 @@ def concordance(
 
 def _running_total(weights: np.ndarray) -> np.ndarray:
     total = np.zeros((len(weights) + 1, weights.shape[1]))
-    np.cumsum(weights, axis=0, out=total[1:])
+    # NumPy sums one column at a time. As complex numbers, two columns take the time of one.
+    kind = float if weights.shape[1] % 2 else complex
+    np.cumsum(np.ascontiguousarray(weights, float).view(kind), axis=0, out=total[1:].view(kind))
     return total
 
 

@@ -66,11 +66,12 @@ def jackknife(
     present, scores = np.unique(unit_of), {}
     influence: Scores = {}
     for block in np.array_split(present, -(-len(present) // _BLOCK)):
-        # The last column halves nobody.
-        for metric, halved in score(1 - 0.5 * (unit_of[:, None] == np.append(block, -1))).items():
+        # One or two last columns halve nobody: an even number of columns is scored faster.
+        columns = np.append(block, [-1] * (2 - len(block) % 2))
+        for metric, halved in score(1 - 0.5 * (unit_of[:, None] == columns)).items():
             scores[metric] = halved[:, -1]
             influence.setdefault(metric, np.zeros((len(halved), units)))
-            influence[metric][:, block] = 2 * (halved[:, -1:] - halved[:, :-1])
+            influence[metric][:, block] = 2 * (halved[:, -1:] - halved[:, : len(block)])
     return scores, influence
 
 

@@ -77,6 +77,8 @@ def _guarded(table: pd.DataFrame) -> pd.DataFrame:
             v: safe for v in table[place].dropna().unique() if (safe := spreadsheet(v)) != v
         }:
             table[place] = table[place].astype(object).replace(guarded)
+    # Python prints the same digits as NumPy, and sooner.
+    table = table.astype({place: object for place in table if table[place].dtype == "float64"})
     return table.set_axis(names, axis=1)
 
 
