@@ -1,6 +1,8 @@
 """The `bench` command. Exit status: 0 done, 1 something failed, 2 bad input, 130 Ctrl-C."""
 
+import atexit
 import errno
+import gc
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -48,6 +50,10 @@ def _options(
 
 def main() -> None:
     tolerate_any_encoding()
+    # Imports and figures make millions of objects, which Python would search for cycles again and
+    # again, and once more on leaving.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="bench")
     except SystemExit as stop:

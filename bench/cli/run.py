@@ -59,6 +59,12 @@ def run(
     allow_long: Annotated[bool, Option("--allow-long", help="Accept work of over a day.")] = False,
     trials: Annotated[int | None, Option(help="Trials per method and fold (tune only).")] = None,
 ) -> None:
+    from bench.parallel.pool import LIBRARIES
+    from bench.parallel.process import head_start
+
+    if not scheduler:  # the worker imports its libraries while this process imports its own
+        context.with_resource(head_start(LIBRARIES[False]))
+
     from bench.study import read_study
 
     asked, tunes = read_study(study, trials=trials), context.info_name == "tune"

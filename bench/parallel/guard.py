@@ -1,6 +1,7 @@
 """Running one job inside a worker."""
 
 import os
+import pickle
 import threading
 import traceback
 from collections.abc import Callable
@@ -35,3 +36,7 @@ def guarded(work: Callable[[Any, Any], Any], job: Any, data: Any) -> Any:
         except (Exception, SystemExit) as error:
             number = error.errno if isinstance(error, OSError) else None
             return Failure(type(error).__name__, str(error), traceback.format_exc(), number)
+
+
+def deliver(work: Callable[[Any, Any], Any], job: Any, data: bytes) -> Any:
+    return guarded(work, job, pickle.loads(data))

@@ -1,16 +1,11 @@
 """Worker processes, on this machine or a Dask cluster, behind `concurrent.futures`."""
 
-import os
 import pickle
-import signal
 import sys
 import threading
-import time
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import closing, contextmanager
-from functools import cache
 from itertools import cycle, islice
 from pathlib import Path
 from queue import LifoQueue
@@ -22,10 +17,14 @@ from loky.backend import resource_tracker
 from bench.options import Compute
 from bench.parallel.cluster import ClusterPool
 from bench.parallel.gpus import Gpus, find_gpus
-from bench.parallel.guard import ONE_THREAD, Failure, guarded
+from bench.parallel.guard import Failure, deliver
+from bench.parallel.process import Process, take_process
 from protocols.errors import InputError
 
-ATTEMPTS = 3
+# What the fits import, by whether they use torch.
+LIBRARIES = {False: ("sklearn.ensemble",), True: ("torch",)}
+# A small run is over before its last worker could start, and the core is needed for MLflow.
+LAST_WORKER_WAITS = 4  # seconds
 Job = TypeVar("Job")
 
 
@@ -41,10 +40,12 @@ class Pool(Protocol):
 @contextmanager
 def open_pool(compute: Compute, data: Any, uses_torch: bool) -> Iterator[Pool]:
     """Torch and the boosters get separate pools: their OpenMP runtimes crash together on macOS."""
+    imports = LIBRARIES[uses_torch]
     if compute.scheduler:
         pool: Pool = ClusterPool(compute.scheduler, data)
     else:
-        pool = LocalPool([{}] * (compute.jobs or loky.cpu_count()), data)
+        delay = 0 if uses_torch or compute.jobs else LAST_WORKER_WAITS
+        pool = LocalPool([{}] * (compute.jobs or loky.cpu_count()), data, imports, delay)
     with closing(pool):
         gpus = _gpus(pool, compute.device) if uses_torch and compute.device != "cpu" else []
         if compute.scheduler or not gpus:
@@ -52,7 +53,8 @@ def open_pool(compute: Compute, data: Any, uses_torch: bool) -> Iterator[Pool]:
             return
     # A worker for each GPU, or `--jobs` workers spread over them.
     visible = islice(cycle(gpus), compute.jobs or len(gpus))
-    with closing(LocalPool([{"CUDA_VISIBLE_DEVICES": gpu} for gpu in visible], data)) as pool:
+    environments = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in visible]
+    with closing(LocalPool(environments, data, imports)) as pool:
         yield pool
 
 
@@ -80,88 +82,51 @@ def removed_if_killed(folder: Path) -> Iterator[None]:
 
 
 class LocalPool:
-    """A process for each environment. One that dies is replaced, and disturbs no other."""
+    """A process for each environment. One that dies is replaced, and disturbs no other.
 
-    def __init__(self, environments: Sequence[dict[str, str]], data: Any) -> None:
+    Each first loads the modules in `imports`. The last of several joins only after `delay` seconds.
+    """
+
+    def __init__(
+        self,
+        environments: Sequence[dict[str, str]],
+        data: Any,
+        imports: tuple[str, ...] = (),
+        delay: float = 0,
+    ) -> None:
         self.size = len(environments)
         # Pickled now: jobs are sent from other threads, while the caller goes on using the data.
         self._data = pickle.dumps(data, pickle.HIGHEST_PROTOCOL)
         self._threads = ThreadPoolExecutor(self.size)
-        self._workers = [_Worker(environment) for environment in environments]
+        self._workers = [take_process(environment, imports) for environment in environments]
         # Last in, first out, so that a process starts only when the others are busy.
-        self._idle: LifoQueue[_Worker] = LifoQueue()
-        for worker in self._workers:
+        self._idle: LifoQueue[Process] = LifoQueue()
+        prompt = self._workers[:-1] if delay and self.size > 1 else self._workers
+        for worker in reversed(prompt):
             self._idle.put(worker)
+        self._late = threading.Timer(delay, self._idle.put, self._workers[-1:])
+        if len(prompt) < self.size:
+            self._late.start()
+
+    def start(self) -> None:
+        """Start the first process ahead of its first job."""
+        self._workers[0].start()
 
     def submit(self, work: Callable[[Any, Any], Any], job: Any) -> Future[Any]:
         return self._threads.submit(self._run, work, job)
 
     def close(self) -> None:
+        self._late.cancel()
         self._threads.shutdown(wait=False, cancel_futures=True)
         for worker in self._workers:
-            worker.stop()
+            worker.close()
 
     def _run(self, work: Callable[[Any, Any], Any], job: Any) -> Any:
         worker = self._idle.get()
         try:
-            return worker.call(_deliver, work, job, self._data)
+            return worker.call(deliver, work, job, self._data)
         finally:
             self._idle.put(worker)
-
-
-class _Worker:
-    def __init__(self, environment: dict[str, str]) -> None:
-        # loky would take mapped volumes for a memory leak, and restart the worker.
-        self._environment = ONE_THREAD | environment | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
-        self._executor: loky.ProcessPoolExecutor | None = None
-        self._stopped = False
-        self._lock = threading.Lock()
-
-    def call(self, *call: Any) -> Any:
-        for _ in range(ATTEMPTS):
-            try:
-                return self._submit(call).result()
-            except loky.BrokenProcessPool:
-                self._executor = None
-        return Failure(
-            "WorkerDied", f"its worker died {ATTEMPTS} times; if memory ran out, lower --jobs"
-        )
-
-    def stop(self) -> None:
-        with self._lock:
-            self._stopped = True
-            if executor := self._executor:
-                executor.shutdown(kill_workers=True)
-
-    def _submit(self, call: tuple[Any, ...]) -> Future[Any]:
-        with self._lock:
-            if self._stopped:
-                raise RuntimeError("the pool is closed")
-            self._executor = self._executor or loky.ProcessPoolExecutor(
-                1, initializer=_start_worker, initargs=(os.getpid(),), env=self._environment
-            )
-            return self._executor.submit(*call)
-
-
-def _deliver(work: Callable[[Any, Any], Any], job: Any, data: bytes) -> Any:
-    return guarded(work, job, pickle.loads(data))
-
-
-def _start_worker(parent: int) -> None:
-    """Leave Ctrl-C to the parent, do not outlive it, and show each warning once."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    # Libraries reset Python's warning registry, so their warnings would repeat in every fit.
-    show_once = cache(warnings.showwarning)
-    warnings.showwarning = lambda message, *where, **_: show_once(str(message), *where[:3])
-    warnings.filterwarnings("ignore", "CUDA initialization")  # `_gpus` has explained it
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()
 
 
 def _gpus(pool: Pool, device: str) -> list[str]:

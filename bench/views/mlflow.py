@@ -11,10 +11,11 @@ from bench.store.folder import RunFolder, read_unit
 from bench.store.load import LoadedRun
 from bench.store.records import RunRecord
 from bench.views.mlflow_runs import Experiment
-from bench.views.mlflow_store import database_file, locked, tracking_uri
+from bench.views.mlflow_store import database_file, environment, locked, tracking_uri
 from leaderboard.board import Board
 from protocols.hashing import fingerprint
 
+_IMPORTS = __name__, "mlflow", "mlflow.store.tracking.sqlalchemy_store"
 _experiment: Experiment | None = None  # in the logging process, which serves one command
 
 
@@ -23,8 +24,10 @@ class Tracking:
 
     def __init__(self, folder: RunFolder, console: Console) -> None:
         self._folder, self._console, self._uri = folder, console, tracking_uri()
-        self._pool = LocalPool([{}], (self._uri, folder.root))
+        self._pool = LocalPool([environment()], (self._uri, folder.root), _IMPORTS)
         self._jobs: list[Future[Any]] = []
+        if not folder.has_run():  # so there will be something to log, and MLflow is slow to import
+            self._pool.start()
 
     def close(self) -> None:
         self._pool.close()

@@ -33,12 +33,19 @@ def locked(uri: str) -> AbstractContextManager[object]:
     return FileLock(f"{database}.lock") if database else nullcontext()
 
 
+def environment() -> dict[str, str]:
+    """To be set before MLflow is imported: no telemetry, and a short wait for a dead server."""
+    defaults = {
+        "MLFLOW_LOGGING_LEVEL": "WARNING",
+        "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+        "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+    }
+    chosen = {name: os.environ.get(name, value) for name, value in defaults.items()}
+    return chosen | {"MLFLOW_DISABLE_TELEMETRY": "true"}
+
+
 def connect(uri: str) -> "MlflowClient":
-    """A client whose telemetry is off, and which waits only seconds for a dead server."""
-    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
+    os.environ.update(environment())
     from mlflow import MlflowClient
 
     database = database_file(uri)

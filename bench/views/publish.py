@@ -1,11 +1,14 @@
 """Writing the views of a run folder: its tables and page, optuna.db and MLflow's runs."""
 
 import time
+from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
 from pathlib import Path
 
+import loky
 from rich.console import Console
 
+from bench.parallel.share import helper
 from bench.run.worker import Unit
 from bench.store.folder import RunFolder
 from bench.store.load import LoadedRun, load_run
@@ -13,8 +16,9 @@ from bench.store.records import RunRecord
 from bench.views.mlflow import Tracking
 from bench.views.safekeeping import keep_lost_predictions, keep_unrecorded
 from leaderboard.board import Board, build_board
-from leaderboard.results import Results
+from leaderboard.results import Results, Run
 from leaderboard.text.escape import write_csv
+from leaderboard.threads import Share, in_turn
 from protocols.atomic import (
     REPORT_LEDGER,
     latest_version,
@@ -27,6 +31,7 @@ from protocols.hashing import fingerprint
 LONG = timedelta(minutes=4)  # a shorter run is not held up by partial reports
 FIRST_REPORT_SECONDS = 25
 REPORT_SHARE = 0.02  # of the time, at most, for writing the later ones
+HELPED_FROM = 10_000  # test predictions
 
 
 class LiveViews:
@@ -61,19 +66,29 @@ def publish(
     folder, is_whole = loaded.folder, not shown.run.hidden
     if is_whole:
         tracking.start(loaded)
-    results = shown.results()
-    board = build_board(results)
 
     def state() -> str:
         return fingerprint(shown.state, written_files(folder.root, REPORT_LEDGER))
 
-    if rebuild or not folder.is_current("report", state()):
-        with console.status("Writing the report"):
-            _write_report(loaded, results, board, console)
-        folder.mark_current("report", state())
+    is_due = rebuild or not folder.is_current("report", state())
+    with report_helper(shown.run) if is_due else nullcontext(in_turn) as share:
+        results = shown.results()
+        board = build_board(results)
+        if is_due:
+            with console.status("Writing the report"):
+                _write_report(loaded, results, board, console, share)
+            folder.mark_current("report", state())
     if is_whole:
         tracking.finish(loaded, board)
     return results, board
+
+
+def report_helper(run: Run) -> AbstractContextManager[Share]:
+    """A second process for a report that is long enough to repay its start."""
+    predictions = len(run.rows) * sum(run.class_counts) * run.repeats
+    if predictions < HELPED_FROM or loky.cpu_count() == 1:
+        return nullcontext(in_turn)
+    return helper(("leaderboard.render.contents",))
 
 
 def publish_cases(results: Results, board: Board, root: Path, console: Console) -> None:
@@ -89,12 +104,14 @@ def publish_cases(results: Results, board: Board, root: Path, console: Console) 
             )
 
 
-def _write_report(loaded: LoadedRun, results: Results, board: Board, console: Console) -> None:
+def _write_report(
+    loaded: LoadedRun, results: Results, board: Board, console: Console, share: Share = in_turn
+) -> None:
     from leaderboard.render.write import write_report
 
     root = loaded.folder.root
     with scratch_beside(root / "views") as new:
-        write_report(results, board, new)
+        write_report(results, board, new, share)
         _write_records(loaded, loaded.results() if results.run.hidden else results, new)
         kept = [*keep_lost_predictions(loaded), *keep_unrecorded(root, new)]
         kept += replace_unless_edited(new, root, REPORT_LEDGER)

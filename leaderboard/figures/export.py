@@ -2,27 +2,48 @@
 
 import io
 import re
+from dataclasses import dataclass
 
-from leaderboard.figures.sheet import WIDTH, Drawing
+import matplotlib
+
+from leaderboard.figures.font import font_settings
+from leaderboard.figures.sheet import Drawing
 from leaderboard.figures.style import style
 from leaderboard.text.escape import plain
 
 
-def export(drawing: Drawing, suffix: str, about: str) -> bytes:
-    """The content of an `svg` or `pdf` file, without a date, so that a rebuild changes nothing.
+@dataclass(frozen=True)
+class Exported:
+    """A `Drawing`, with the content of its files in place of its figure."""
 
-    The title and `about` go into its metadata, since a journal sets captions itself.
+    name: str
+    title: str
+    caption: str
+    csv: str
+    paths: list[dict[str, str]]
+    svg: bytes
+    pdf: bytes
+
+    @property
+    def inline(self) -> str:
+        """The SVG for the page."""
+        head, _, body = self.svg.decode().partition("</metadata>")
+        # Group ids repeat from figure to figure, and a page may not repeat an id.
+        body = re.sub(r"\s*\n\s*", " ", body.replace('<g id="', '<g class="'))
+        box = re.findall('viewBox="[^"]*"', head)[0]
+        return f"<svg {box}>{body}"
+
+
+def export(drawing: Drawing, about: str) -> Exported:
+    """The files have no date, so that a rebuild changes nothing.
+
+    The title and `about` go into their metadata, since a journal sets captions itself.
     """
-    date, description = {"svg": ("Date", "Description"), "pdf": ("CreationDate", "Subject")}[suffix]
-    file, text = io.BytesIO(), plain(f"{drawing.title}. {about}")
+    svg, pdf, text = io.BytesIO(), io.BytesIO(), plain(f"{drawing.title}. {about}")
     with style():
-        drawing.figure.savefig(file, format=suffix, metadata={date: None, description: text})
-    return file.getvalue()
-
-
-def inline(drawing: Drawing, svg: bytes) -> str:
-    """The SVG for the page."""
-    # Group ids repeat from figure to figure, and a page may not repeat an id.
-    body = svg.decode().partition("</metadata>")[2].replace('<g id="', '<g class="')
-    box = f"0 0 {WIDTH * 72} {drawing.figure.get_figheight() * 72:.1f}"
-    return f'<svg viewBox="{box}">' + re.sub(r"\s*\n\s*", " ", body)
+        drawing.figure.savefig(svg, format="svg", metadata={"Date": None, "Description": text})
+        with matplotlib.rc_context(font_settings(svg.getvalue().decode())):
+            metadata = {"CreationDate": None, "Subject": text}
+            drawing.figure.savefig(pdf, format="pdf", metadata=metadata)
+    texts = drawing.name, drawing.title, drawing.caption, drawing.csv
+    return Exported(*texts, drawing.paths, svg.getvalue(), pdf.getvalue())

@@ -1,5 +1,6 @@
 """What a run's report holds: sections of figures and tables, and the numbers behind them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
@@ -15,6 +16,7 @@ from leaderboard.board import ABLATIONS, Board
 from leaderboard.figures import at_attn, cascade, differences, training
 from leaderboard.figures.classes import confusions
 from leaderboard.figures.curves import curves, decision_curves
+from leaderboard.figures.export import Exported, export
 from leaderboard.figures.sheet import Drawing
 from leaderboard.figures.style import style
 from leaderboard.figures.survival import kaplan_meier
@@ -28,8 +30,9 @@ from leaderboard.tables.main import Table, second_views
 from leaderboard.tables.mechanisms import mechanisms_table
 from leaderboard.tables.papers import paper_tables, per_class_table
 from leaderboard.tables.survival import censored_table, risk_table
+from leaderboard.text.provenance import stamp
 from leaderboard.text.tuning import choices
-from leaderboard.threads import one_thread
+from leaderboard.threads import Share, in_turn, one_thread
 
 
 @dataclass
@@ -37,14 +40,15 @@ class Section:
     """`numbers` become CSV files. The page folds all away but what `opened` names."""
 
     title: str
-    figures: list[Drawing] = field(default_factory=list)
+    drawings: list[Drawing] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     numbers: dict[str, pd.DataFrame] = field(default_factory=dict)
     opened: tuple[str, ...] = ()
+    figures: list[Exported] = field(default_factory=list)  # what the drawings become
 
     def draw(self, figure: Drawing | None, csv: str = "") -> None:
         """`csv` names the numbers behind the figure, if they are not under its own name."""
-        self.figures += [replace(figure, csv=csv or figure.name)] if figure else []
+        self.drawings += [replace(figure, csv=csv or figure.name)] if figure else []
 
     def draw_with_numbers(self, drawn: tuple[Drawing, pd.DataFrame] | None) -> None:
         if drawn:
@@ -52,7 +56,7 @@ class Section:
             self.numbers[drawn[0].name] = drawn[1]
 
 
-def contents(results: Results, board: Board) -> list[Section]:
+def contents(results: Results, board: Board, share: Share = in_turn) -> list[Section]:
     """The sections for which the run has outputs."""
     builders = [
         _differences,
@@ -66,10 +70,16 @@ def contents(results: Results, board: Board) -> list[Section]:
         _at_attn,
         _cascade,
     ]
-    with style(), one_thread():
-        sections = [build(results, board) for build in builders if board.ranking]
-        sections += [Section("Paper tables", tables=paper_tables(board)), _cohort(results)]
+    builders = [*(builders if len(board.leaderboard) else ()), _papers, _cohort]
+    sections = share(_finished, builders, (results, board))
     return [section for section in sections if section.figures or section.tables]
+
+
+def _finished(build: Callable[[Results, Board], Section], scored: tuple[Results, Board]) -> Section:
+    with style(), one_thread():
+        section = build(*scored)
+    figures = [export(drawing, stamp(scored[1].run)) for drawing in section.drawings]
+    return replace(section, drawings=[], figures=figures)
 
 
 def _differences(results: Results, board: Board) -> Section:
@@ -190,7 +200,11 @@ def _cascade(results: Results, board: Board) -> Section:
     return section
 
 
-def _cohort(results: Results) -> Section:
+def _papers(results: Results, board: Board) -> Section:
+    return Section("Paper tables", tables=paper_tables(board))
+
+
+def _cohort(results: Results, board: Board) -> Section:
     steps = pd.DataFrame(results.run.funnel.steps).rename(columns={"label": "step"})
     section = Section("Cohort", numbers={"funnel": steps})
     section.draw(training.funnel(results.run))

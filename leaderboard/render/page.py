@@ -13,7 +13,6 @@ import pandas as pd
 from leaderboard.board import Board
 from leaderboard.figures.curves import highlighted
 from leaderboard.figures.differences import axis_limits
-from leaderboard.figures.export import inline
 from leaderboard.figures.sheet import name as short_label
 from leaderboard.figures.style import LOOKS
 from leaderboard.render.contents import Section
@@ -61,9 +60,7 @@ def page_values(
             "pairs": _pairs(board),
             "files": {name: _packed(by_name[name]) for name in wanted if name in by_name},
         },
-        "pictures": {
-            figure.name: inline(figure, by_name[f"{figure.name}.svg"]) for figure in figures
-        },
+        "pictures": {figure.name: figure.inline for figure in figures},
         "paperwork": _PAPERWORK,
         "warning": provenance.SIMULATED,
         "protocol": provenance.protocol_name(run),

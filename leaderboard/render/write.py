@@ -7,7 +7,6 @@ import pandas as pd
 
 from leaderboard.board import DECLARED, Board
 from leaderboard.figures.curves import highlighted
-from leaderboard.figures.export import export
 from leaderboard.render import formats
 from leaderboard.render.contents import contents
 from leaderboard.render.page import page_values
@@ -22,25 +21,27 @@ from leaderboard.text.labels import readable
 from leaderboard.text.methods_paragraph import methods_paragraph
 from leaderboard.text.references import bibtex
 from leaderboard.text.tripod import checklist
+from leaderboard.threads import Share, in_turn
 
 
-def write_report(results: Results, board: Board, folder: Path) -> list[Path]:
+def write_report(
+    results: Results, board: Board, folder: Path, share: Share = in_turn
+) -> list[Path]:
     """The leaderboard files go into `folder`, and all that supports them into its `report/`."""
-    files = _files(results, board)
+    files = _files(results, board, share)
     (folder / "report").mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (folder / name).write_bytes(content)
     return [folder / name for name in files]
 
 
-def _files(results: Results, board: Board) -> dict[str, bytes]:
-    run, sections, shown = board.run, contents(results, board), highlighted(board)
-    declared, stamp = hypotheses_table(board, DECLARED), provenance.stamp(run)
+def _files(results: Results, board: Board, share: Share) -> dict[str, bytes]:
+    run, sections, shown = board.run, contents(results, board, share), highlighted(board)
     render = partial(
         formats.render,
-        declared=declared,
+        declared=(declared := hypotheses_table(board, DECLARED)),
         run=run,
-        stamp=stamp,
+        stamp=provenance.stamp(run),
         notes=provenance.notes(run, provenance.MOST_ABSENT),
         headline=headline(board),
         findings=findings(board),
@@ -78,10 +79,10 @@ def _files(results: Results, board: Board) -> dict[str, bytes]:
     }
     files = {name: text.encode() for name, text in texts.items()}
     files |= {
-        f"report/{figure.name}.{suffix}": export(figure, suffix, stamp)
+        f"report/{figure.name}.{suffix}": content
         for section in sections
         for figure in section.figures
-        for suffix in ("svg", "pdf")
+        for suffix, content in (("svg", figure.svg), ("pdf", figure.pdf))
     }
     values = page_values(board, sections, [*tables, brief], files, render)
     return files | {"leaderboard.html": render("page.html", **values).encode()}

@@ -16,7 +16,7 @@ OLD_DRIVER = (
 
 
 class InProcess:
-    def __init__(self, environments, data):
+    def __init__(self, environments, *_):
         self.environments = environments
 
     def submit(self, work, job):

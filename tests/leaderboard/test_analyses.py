@@ -248,6 +248,6 @@ def test_no_summary_shows_the_one_patient_with_a_late_visit(results, board):
     section = _at_attn(replace(results, explanations=stored), board)
     assert section.numbers["attention_by_distance"]["group"].tolist() == ["0", "0.5", "1", "2"]
     entropy = np.concatenate(list(attention.entropy(stored["at_attn"], board).values()))
-    lines = section.figures[-1].figure.axes[2].lines
+    lines = section.drawings[-1].figure.axes[2].lines
     drawn = np.concatenate([line.get_ydata() for line in lines]).astype(float)
     assert len(drawn) and not np.isin(drawn, entropy).any()
