@@ -25,6 +25,21 @@ _STANDARD_LIBRARY = Path(ast.__file__).resolve().parent
 
 
 @dataclass(frozen=True)
+class Statement:
+    """Read only if some code reaches it."""
+
+    node: ast.stmt
+
+    @cached_property
+    def digest(self) -> str:
+        return syntax_digest(self.node)
+
+    @cached_property
+    def uses(self) -> set[str]:
+        return set(_names(self.node))
+
+
+@dataclass(frozen=True, eq=False)  # a reader makes one for each file
 class Module:
     """A parsed source file. `root` is the folder that its absolute imports start from."""
 
@@ -39,6 +54,10 @@ class Module:
     @property
     def top_level(self) -> str:
         return self.path.relative_to(self.root).parts[0]
+
+    @cached_property
+    def is_ours(self) -> bool:
+        return is_ours(self.path)
 
     @cached_property
     def tree(self) -> ast.Module:
@@ -59,8 +78,8 @@ class Module:
         return dict(targets)
 
     @cached_property
-    def definitions(self) -> dict[str, list[tuple[str, set[str]]]]:
-        """By the top-level name that it defines: each statement's digest and the names it uses."""
+    def definitions(self) -> dict[str, list[Statement]]:
+        """The statements that define each top-level name."""
         found = defaultdict(list)
         for statement in self.tree.body:
             targets = getattr(statement, "targets", [getattr(statement, "target", statement)])
@@ -69,7 +88,7 @@ class Module:
             else:
                 names = {name for target in targets for name in _names(target)}
             for name in names:
-                found[name].append((fingerprint(_syntax(statement)), set(_names(statement))))
+                found[name].append(Statement(statement))
         return dict(found)
 
 
@@ -130,15 +149,15 @@ class CodeReader:
         if (module, dotted) in reach.seen or module in reach.theirs:
             return
         reach.seen.add((module, dotted))
-        if not is_ours(module.path):
+        if not module.is_ours:
             reach.theirs.add(module)
             targets = [target for targets in module.imports.values() for target in targets]
         else:
             targets = [target + dot + rest for target in module.imports.get(name, ())]
             for defined in module.definitions if name in ("", "*") else {name}:
-                for digest, used in module.definitions.get(defined, ()):
-                    reach.ours.add(digest)
-                    for other in used:
+                for statement in module.definitions.get(defined, ()):
+                    reach.ours.add(statement.digest)
+                    for other in statement.uses:
                         self._visit(module, other, reach)
         for target in targets:
             self._import(target, module, reach)
@@ -147,12 +166,12 @@ class CodeReader:
         parts = dotted.split(".")
         root = ROOT if parts[0] in PACKAGES else _user_root(parts[0], importer)
         if root is None:
-            reach.ours |= {dotted} if is_ours(importer.path) else set()
+            reach.ours |= {dotted} if importer.is_ours else set()
             return
         for depth in range(len(parts), 0, -1):
             for file in self._files(root, *parts[:depth]):
-                self._visit(self._module(file, root), ".".join(parts[depth:]), reach)
-                if is_ours(file):
+                self._visit(module := self._module(file, root), ".".join(parts[depth:]), reach)
+                if module.is_ours:
                     return
 
 
@@ -191,7 +210,7 @@ def is_library(path: Path) -> bool:
 
 def _user_root(name: str, importer: Module) -> Path | None:
     """The folder from which a user's module imports the top-level `name`; None for a library."""
-    if is_ours(importer.path):
+    if importer.is_ours:
         return None
     if name == importer.top_level:
         return importer.root
@@ -214,11 +233,12 @@ def _user_root(name: str, importer: Module) -> Path | None:
 
 def _names(node: ast.AST) -> Iterator[str]:
     """The dotted names in some code, such as `np.mean`."""
-    base = node
+    base, attributes = node, ""
     while isinstance(base, ast.Attribute):
+        attributes = f".{base.attr}{attributes}"
         base = base.value
     if isinstance(base, ast.Name):
-        yield ast.unparse(node)
+        yield base.id + attributes
     else:
         for child in ast.iter_child_nodes(node):
             yield from _names(child)

@@ -23,8 +23,6 @@ from protocols.errors import InputError
 
 # What the fits import, by whether they use torch.
 LIBRARIES = {False: ("sklearn.ensemble",), True: ("torch",)}
-# A small run is over before its last worker could start, and the core is needed for MLflow.
-LAST_WORKER_WAITS = 4  # seconds
 Job = TypeVar("Job")
 
 
@@ -38,13 +36,12 @@ class Pool(Protocol):
 
 
 @contextmanager
-def open_pool(compute: Compute, data: Any, uses_torch: bool) -> Iterator[Pool]:
+def open_pool(compute: Compute, data: Any, uses_torch: bool, delay: float = 0) -> Iterator[Pool]:
     """Torch and the boosters get separate pools: their OpenMP runtimes crash together on macOS."""
     imports = LIBRARIES[uses_torch]
     if compute.scheduler:
         pool: Pool = ClusterPool(compute.scheduler, data)
     else:
-        delay = 0 if uses_torch or compute.jobs else LAST_WORKER_WAITS
         pool = LocalPool([{}] * (compute.jobs or loky.cpu_count()), data, imports, delay)
     with closing(pool):
         gpus = _gpus(pool, compute.device) if uses_torch and compute.device != "cpu" else []

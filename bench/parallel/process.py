@@ -8,7 +8,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -71,14 +71,18 @@ _started: dict[Imports, Process] = {}
 @contextmanager
 def head_start(imports: Imports) -> Iterator[None]:
     """Start now, on a spare core, a process that a pool inside the block will probably need."""
-    with closing(Process({}, imports)) as process:
-        if loky.cpu_count() > 1:
-            process.start()
-            _started[imports] = process
-        try:
-            yield
-        finally:
-            _started.pop(imports, None)
+    try:
+        if loky.cpu_count() > 1 and imports not in _started:
+            _started.setdefault(imports, Process({}, imports)).start()
+        yield
+    finally:
+        end_head_starts()
+
+
+def end_head_starts() -> None:
+    """Stop those that no pool has taken."""
+    while _started:
+        _started.popitem()[1].close()
 
 
 def take_process(environment: dict[str, str], imports: Imports) -> Process:

@@ -32,11 +32,12 @@ class Estimate:
         """Time each row of these units, and refuse as soon as the total passes a day."""
         self.workers = pool.size
         samples = list({unit.recipe.name: unit for unit in units}.values())
-        # A few at a time, since on full-size volumes even one step takes long.
-        for start in range(0, len(samples), pool.size):
-            if self.duration > TOO_LONG:
-                break
-            for sample, parts in outcomes(pool, estimate, samples[start : start + pool.size]):
+        while samples and self.duration <= TOO_LONG:
+            # A few at a time, since on full-size volumes even one step takes long. Short fits
+            # are not timed, so they need no second worker, which would then sit idle in memory.
+            width = pool.size if self.seconds else 1
+            batch, samples = samples[:width], samples[width:]
+            for sample, parts in outcomes(pool, estimate, batch):
                 if not isinstance(parts, Failure):  # the unit itself will report it
                     self._record(parts, [unit for unit in units if unit.recipe is sample.recipe])
         if self.duration > TOO_LONG and not self.allow_long:

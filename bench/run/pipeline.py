@@ -1,9 +1,11 @@
 """`bench run` and `bench tune`, from the request to a folder with every unit tried."""
 
 import platform
+import time
 import typing
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import nullcontext
 from datetime import timedelta
 from importlib import metadata
 from itertools import product
@@ -14,12 +16,14 @@ from rich.console import Console
 
 from bench.options import as_pairs
 from bench.parallel.guard import Failure
+from bench.parallel.pool import LIBRARIES
+from bench.parallel.process import head_start
 from bench.run.cohort import describe_cohort, load_task, make_roster
 from bench.run.hypotheses import declare, mark_changed
 from bench.run.importance import disturb
 from bench.run.merge import check_same_study, merge, merge_environments, set_reference
 from bench.run.plan import Plan, make_plan
-from bench.run.rows import requested_rows
+from bench.run.rows import RowSpec, requested_rows
 from bench.run.schedule import Scheduler
 from bench.run.worker import Unit, execute
 from bench.store.fingerprints import fold_fingerprint
@@ -63,6 +67,21 @@ def train(
 ) -> dict[str, Failure]:
     """Add the requested rows to a locked folder. Bad input is refused before it changes."""
     specs = requested_rows(study)
+    uses_torch = any(spec.entry.method.uses_torch for spec in specs)
+    will_fit = uses_torch and not (folder.has_run() or study.scheduler)
+    with head_start(LIBRARIES[True]) if will_fit else nullcontext():  # while the data loads
+        return _train(specs, study, protocol, folder, console, observer)
+
+
+def _train(
+    specs: list[RowSpec],
+    study: Study,
+    protocol: Protocol,
+    folder: RunFolder,
+    console: Console,
+    observer: Observer,
+) -> dict[str, Failure]:
+    started = time.monotonic()
     earlier = folder.read_run() if folder.has_run() else None
     task = load_task(study, protocol, folder.cache)
     repeats = study.repeats or (earlier.repeats if earlier else 1)
@@ -89,7 +108,7 @@ def train(
     if earlier:
         merge_environments(run, earlier, fits_more=bool(pending))
 
-    with Scheduler(plan.data, study.compute, console) as schedule:
+    with Scheduler(plan.data, study.compute, console, started) as schedule:
         schedule.accept(pending)
         folder.write_roster(make_roster(task, folds))
         for row in plan.rows.values():

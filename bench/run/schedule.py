@@ -1,5 +1,6 @@
 """Sending units of work to the workers, the quick ones first."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
@@ -12,6 +13,7 @@ from rich.console import Console
 from bench.options import Compute
 from bench.parallel.guard import Failure
 from bench.parallel.pool import Pool, open_pool, outcomes
+from bench.parallel.process import end_head_starts
 from bench.run.duration import TOO_LONG, Estimate
 from bench.run.worker import TaskData, Unit
 from bench.terminal import progress_bar
@@ -20,6 +22,8 @@ from protocols.atomic import DISK_FULL
 # Whether a pool uses torch, and the user's method that it is kept for, if any. Such a method gets
 # fresh workers, so that every file they read is known to be its own.
 PoolKey = tuple[bool, object]
+# At first the last core imports MLflow, and a small run ends before a worker there could help.
+START_UP_SECONDS = 4.5
 
 
 @dataclass
@@ -29,6 +33,7 @@ class Scheduler:
     data: TaskData
     compute: Compute
     console: Console
+    started: float  # when the run began, by `time.monotonic`
     failures: dict[str, Failure] = field(default_factory=dict)
     _pools: dict[PoolKey, Pool] = field(default_factory=dict)
     _open: ExitStack = field(default_factory=ExitStack)
@@ -65,17 +70,26 @@ class Scheduler:
         with progress_bar(self.console, title, len(units), sum(costs.values())) as advance:
             for key, phase in _by_pool(units):
                 with closing(self._pool(key)):
-                    phase.sort(key=self.estimate.of)
-                    for unit, outcome in outcomes(self._pools.pop(key), work, phase):
+                    end_head_starts()
+                    for unit, outcome in outcomes(self._pools.pop(key), work, self._ordered(phase)):
                         advance(costs[id(unit)])
                         if isinstance(outcome, Failure):
                             self._fail(unit, outcome)
                         else:
                             yield unit
 
+    def _ordered(self, units: list[Unit]) -> list[Unit]:
+        """Quick ones first. The slowest third runs backwards, so that no long fit ends alone."""
+        units, turn = sorted(units, key=self.estimate.of), 2 * len(units) // 3
+        return units[:turn] + sorted(units[turn:], key=self.estimate.of, reverse=True)
+
     def _pool(self, key: PoolKey) -> Pool:
         if key not in self._pools:
-            self._pools[key] = self._open.enter_context(open_pool(self.compute, self.data, key[0]))
+            left = max(self.started + START_UP_SECONDS - time.monotonic(), 0)
+            pool = open_pool(
+                self.compute, self.data, key[0], 0 if key[0] or self.compute.jobs else left
+            )
+            self._pools[key] = self._open.enter_context(pool)
         return self._pools[key]
 
     def _fail(self, unit: Unit, failure: Failure) -> None:

@@ -4,7 +4,9 @@ Each region loses the same fraction as its measure in the simulated table, so vo
 agree. Mean severity differs by about 0.4 between dementia and normal cognition.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy import ndimage
@@ -39,6 +41,7 @@ WARP_MM = 1.5
 WARP_KNOTS = 7
 NOISE = {"mri": 0.025, "pet": 0.02}
 RESIDUAL_BIAS = 0.02
+ORIGIN_MM = grid_affine()[:3, 3:]
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,8 @@ class Person:
     """One person's maps over the voxels of their `brain`, and their offset for each change."""
 
     brain: np.ndarray
-    maps: dict[str, np.ndarray]
+    position: np.ndarray
+    map: Callable[[str], np.ndarray]  # computed on first use, since a modality needs only some
     offsets: dict[str, float]
 
 
@@ -77,32 +81,37 @@ class Anatomy:
         points = self.points + knots.reshape(3, -1)[:, self.near]
         brain = _sample(self.maps["brain"], points) > 0.5
         points = points[:, brain]
-        maps = {name: _sample(self.maps[name], points) for name in ("mri", "grey", "pet")}
-        maps |= {name: _region(blobs, points) for name, blobs in REGIONS.items()}
-        maps["position"] = self.position[brain]
+
+        @cache
+        def own_map(name: str) -> np.ndarray:
+            return (
+                _region(REGIONS[name], points)
+                if name in REGIONS
+                else _sample(self.maps[name], points)
+            )
+
         offsets = {name: rng.normal(0, change.spread) for name, change in CHANGES.items()}
         mask = np.zeros(self.shape, bool)
         mask.flat[self.near[brain]] = True
-        return Person(mask, maps, offsets)
+        return Person(mask, self.position[brain], own_map, offsets)
 
     def scan(
         self, person: Person, modality: str, age: float, severity: float, rng: np.random.Generator
     ) -> np.ndarray:
-        maps = person.maps
         lost = {
             name: c.by_disease * severity
             + c.per_year * (age - REFERENCE_AGE)
             + person.offsets[name]
             for name, c in CHANGES.items()
         }
-        grey_lost = lost["cortex"] + lost["medial_temporal"] * maps["medial_temporal"]
+        grey_lost = lost["cortex"] + lost["medial_temporal"] * person.map("medial_temporal")
         if modality == "mri":
-            values = maps["mri"] - (GREY - FLUID) * maps["grey"] * grey_lost
-            values -= (values - FLUID) * lost["ventricle_wall"] * maps["ventricle_wall"]
+            values = person.map("mri") - (GREY - FLUID) * person.map("grey") * grey_lost
+            values -= (values - FLUID) * lost["ventricle_wall"] * person.map("ventricle_wall")
         else:
-            idle = lost["temporoparietal"] * maps["temporoparietal"]
-            values = maps["pet"] * (1 - grey_lost / 2 - idle)
-        values *= 1 + maps["position"] @ rng.normal(0, RESIDUAL_BIAS, 3)
+            idle = lost["temporoparietal"] * person.map("temporoparietal")
+            values = person.map("pet") * (1 - grey_lost / 2 - idle)
+        values *= 1 + person.position @ rng.normal(0, RESIDUAL_BIAS, 3)
         values += NOISE[modality] * rng.standard_normal(len(values), np.float32)
         volume = np.zeros(self.shape, np.float32)
         volume[person.brain] = values
@@ -111,7 +120,7 @@ class Anatomy:
 
 def _sample(volume: np.ndarray, points: np.ndarray, order: int = 1) -> np.ndarray:
     """A map of the full grid at `points` (3, n), in millimetres."""
-    indices = (points - grid_affine()[:3, 3:]) / 2
+    indices = (points - ORIGIN_MM) / 2
     return ndimage.map_coordinates(volume, indices, order=order)
 
 

@@ -1,10 +1,12 @@
 import sys
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from bench.imaging.attach import attach_volumes
+from bench.imaging.simulation import phantom
 from bench.imaging.simulation.phantom import (
     DRAWN_FROM,
     simulated_volumes,
@@ -12,6 +14,7 @@ from bench.imaging.simulation.phantom import (
     write_volumes,
 )
 from bench.imaging.space import grid_affine
+from bench.parallel.pool import LocalPool
 from protocols.errors import InputError
 from tests.bench.imaging.studies import day, make_study, noise, save
 
@@ -54,7 +57,16 @@ def test_the_store_is_reused_without_the_template_but_not_for_other_scans(tmp_pa
     first = digest(SCANS, 0)
     assert len({first, digest(SCANS, 1), digest(SCANS.assign(severity=0.5), 0)}) == 3
     monkeypatch.setitem(sys.modules, "bench.imaging.simulation.anatomy", None)
+    phantom._anatomy.cache_clear()
     assert digest(SCANS, 0) == first
+
+
+def test_workers_draw_the_same_volumes_in_the_same_order(monkeypatch):
+    scans = pd.concat([SCANS.assign(severity=n / 10) for n in range(7)])
+    monkeypatch.setattr(phantom, "_JOB_VOXELS", 1)  # so four jobs, which split a patient's scans
+    with closing(LocalPool([{}], None)) as pool:
+        shared = list(phantom._drawn_by(pool, scans, SMALL, 3))
+    assert np.array_equal(shared, list(simulated_volumes(scans, SMALL, 3)))
 
 
 @pytest.mark.parametrize("shape", [(8, 8, 8), (25, 31, 20), (96, 112, 96)])
