@@ -13,7 +13,7 @@ from torch import Tensor
 from torchdiffeq import odeint
 
 from methods.families.cascade import Cascade
-from methods.families.cascade.alignment import Alignment, Dynamics, Field
+from methods.families.cascade.alignment import Alignment, Dynamics
 from methods.families.cascade.series import Series
 
 PATIENTS, GRID_MONTHS = 32, 6
@@ -21,7 +21,7 @@ SCHEDULES = {"months 0, 12, 24": [0, 12, 24], "up to month 72": [0, 6, 12, 24, 3
 
 
 def one_by_one(
-    field: Field,
+    dynamics: Dynamics,
     latents: Tensor,
     months: Sequence[Sequence[float]],
     steps: int,
@@ -29,11 +29,14 @@ def one_by_one(
 ) -> tuple[Tensor, Tensor]:
     """The aligned latents and the reconstruction loss, solved in real time from each visit."""
 
+    def field(years: Tensor, z: Tensor) -> Tensor:
+        return dynamics.rate(dynamics.hidden(torch.cat([z, years.view(1, 1) / 10], 1)).tanh())
+
     def carry(latent: Tensor, start: float, end: float) -> Tensor:
         if start == end:
             return latent
         years = torch.linspace(start / 12, end / 12, steps + 1, dtype=latent.dtype)
-        return odeint(lambda t, z: field(z, t.view(1, 1)), latent, years, **solver)[-1]
+        return odeint(field, latent, years, **solver)[-1]
 
     aligned, errors = [], []
     for rows, times in zip(latents.split([len(t) for t in months]), months, strict=True):
@@ -52,9 +55,9 @@ def one_by_one(
 def compare(preset: str, schedule: list[int]) -> list[float]:
     """Milliseconds forward and backward: a call an interval, a call a patient, and one call."""
     width, steps = (Cascade.preset(preset)[name] for name in ("width", "ode_steps"))
-    field = Dynamics(width)
+    field = Dynamics(width, steps)
     field.rate.reset_parameters()
-    alignment = Alignment(field, GRID_MONTHS, steps)
+    alignment = Alignment(field, GRID_MONTHS)
     late = np.random.default_rng(0).uniform(-1.5, 1.5, (PATIENTS, len(schedule)))
     months = torch.tensor(schedule + late * np.sign(schedule), dtype=torch.float32)
     latents = torch.randn(*months.shape, width, requires_grad=True)

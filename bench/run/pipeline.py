@@ -37,8 +37,8 @@ from protocols.protocol import Protocol
 from protocols.task import Task
 
 _LIBRARIES = (
-    "dementia-bench numpy scipy pandas scikit-learn torch torchdiffeq xgboost xgboost-cpu "
-    "lightgbm statsmodels tabm rtdl_revisiting_models optuna"
+    "dementia-bench numpy scipy pandas scikit-learn torch xgboost xgboost-cpu lightgbm "
+    "statsmodels tabm rtdl_revisiting_models optuna"
 )
 
 

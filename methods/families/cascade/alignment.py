@@ -4,41 +4,57 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
-from torchdiffeq import odeint
 
 from methods.families.cascade.series import Series
 
-# From latents (rows, width) and years since baseline (rows, 1) to their change per year.
-Field = Callable[[Tensor, Tensor], Tensor]
+# From latents (rows, width), and the month at which each starts and ends, to their change.
+Change = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 class Dynamics(nn.Module):
-    """Equation 2. It starts at zero, so an untrained alignment carries each latent forward."""
+    """Equations 2 and 3: the `Change` under dz/dt = rate(tanh(hidden(z, t / 10))), t in years.
 
-    def __init__(self, width: int) -> None:
+    Time enters in decades, so that a long follow-up does not saturate the tanh. The rate starts at
+    zero, so an untrained alignment carries each latent forward.
+    """
+
+    def __init__(self, width: int, steps: int) -> None:
         super().__init__()
         self.hidden, self.rate = nn.Linear(width + 1, width), nn.Linear(width, width)
+        self.steps = steps
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
         nn.init.zeros_(self.rate.weight)
         nn.init.zeros_(self.rate.bias)
 
-    def forward(self, latents: Tensor, years: Tensor) -> Tensor:
-        # Time is in decades, so that a long follow-up does not saturate the tanh.
-        return self.rate(self.hidden(torch.cat([latents, years / 10], 1)).tanh())
+    def forward(self, latents: Tensor, start: Tensor, end: Tensor) -> Tensor:
+        """Runge-Kutta's 3/8 rule, with `steps` equal steps for each row.
 
+        An adaptive solver would pick its steps for the whole batch, and a patient's prediction
+        would depend on the others in it. We follow the tanh's input `u` in place of z: the result
+        is that of torchdiffeq's `rk4`, from one matrix product a stage in place of two.
+        """
+        years = (end - start)[:, None] / 12
+        step = years / self.steps
+        by_latent, by_time = self.hidden.weight[:, :-1], self.hidden.weight[:, -1]
+        # du/dt = tanh(u) @ feedback + a constant, which adds up to `drift` in a step.
+        feedback = (by_latent @ self.rate.weight).T
+        drift = step * (by_latent @ self.rate.bias + by_time / 10)
+        u = self.hidden(torch.cat([latents, start[:, None] / 12 / 10], 1))
+        integral = torch.zeros_like(u)
 
-def flow(field: Field, latents: Tensor, start: Tensor, end: Tensor, steps: int) -> Tensor:
-    """Equation 3 for every row in one call, from its month `start` to its month `end`.
+        def after(share: float, slopes: Tensor, weight: float = 1) -> Tensor:
+            return u.add(drift, alpha=share).addmm_(slopes, feedback, alpha=weight)
 
-    Each interval is rescaled to [0, 1]. An adaptive solver would pick its steps for the whole
-    batch, and a patient's prediction would depend on the others in it.
-    """
-    origin, span = start[:, None] / 12, (end - start)[:, None] / 12
-    shares = torch.linspace(0, 1, steps + 1, dtype=latents.dtype, device=latents.device)
-    path = odeint(lambda s, z: span * field(z, origin + s * span), latents, shares, method="rk4")
-    return path[-1]
+        for _ in range(self.steps):
+            k1 = step * u.tanh()
+            k2 = step * after(1 / 3, k1, 1 / 3).tanh_()
+            k3 = step * after(2 / 3, k2.sub(k1, alpha=1 / 3)).tanh_()
+            k4 = step * after(1, k1 - k2 + k3).tanh_()
+            slopes = (k1 + k4).add_(k2 + k3, alpha=3)
+            u, integral = after(1, slopes, 1 / 8), integral + slopes
+        return torch.addmm(years * self.rate.bias, integral, self.rate.weight.T, alpha=1 / 8)
 
 
 class Alignment(nn.Module):
@@ -49,9 +65,9 @@ class Alignment(nn.Module):
     Visits that share a point are averaged, and the grid ends at the last visit's point.
     """
 
-    def __init__(self, field: Field, grid_months: float, steps: int) -> None:
+    def __init__(self, field: Change, grid_months: float) -> None:
         super().__init__()
-        self.field, self.grid_months, self.steps = field, grid_months, steps
+        self.field, self.grid_months = field, grid_months
 
     def forward(self, visits: Series, months: Tensor) -> tuple[Series, Tensor]:
         """`months` is (patients, visits), like the mask of `visits`."""
@@ -61,7 +77,8 @@ class Alignment(nn.Module):
         (earlier,) = (visits.patient[1:] == visits.patient[:-1]).nonzero(as_tuple=True)
         starts = torch.cat([source, earlier])
         ends = torch.cat([point.to(times) * self.grid_months, times[earlier + 1]])
-        carried = flow(self.field, latents.index_select(0, starts), times[starts], ends, self.steps)
+        origins = latents.index_select(0, starts)
+        carried = origins + self.field(origins, times[starts], ends)
         on_grid, at_next_visit = carried.split([len(source), len(earlier)])
 
         # The target is detached, or the loss could be minimised by collapsing all latents.

@@ -24,8 +24,8 @@ class AlignedNet(nn.Module):
         self.weights = {"task": 1.0, "reconstruction": settings["reconstruction_weight"]}
         self.alignment = None
         if settings.get("alignment", True):
-            field = Dynamics(settings["width"])
-            self.alignment = Alignment(field, settings["grid_months"], settings["ode_steps"])
+            field = Dynamics(settings["width"], settings["ode_steps"])
+            self.alignment = Alignment(field, settings["grid_months"])
 
     def align(self, batch: Batch) -> tuple[Series, dict[str, Tensor]]:
         """The sequence to predict from, and the reconstruction loss if there is an ODE."""

@@ -13,18 +13,28 @@ from tests.methods.cascade.support import padded, scrambled
 MONTHS = [[0, 13.2, 22.5], [0], [0, 5.1, 7.9, 30.4], [11, 18]]
 
 
-def align(field, latents, months=MONTHS, steps=16):
+def align(field, latents, months=MONTHS):
     mask = padded([[True] * len(visits) for visits in months], False)
-    return Alignment(field, 6, steps)(Series.of(latents, mask), padded(months).double())
+    return Alignment(field, 6)(Series.of(latents, mask), padded(months).double())
 
 
 def random_latents(rows=10, width=2):
     return torch.tensor(np.random.default_rng(0).normal(size=(rows, width)))
 
 
+def weighted(hidden, rate, steps):
+    field = Dynamics(len(rate), steps).double().requires_grad_(False)
+    field.hidden.weight.copy_(torch.tensor(hidden))
+    field.hidden.bias.zero_()
+    field.rate.weight.copy_(torch.tensor(rate))
+    return field
+
+
 def test_a_linear_ode_gives_its_known_solution():
     matrix, z = np.array([[-0.2, 1.0], [-1.0, -0.1]]), random_latents().numpy()
-    aligned, loss = align(lambda z, _: z @ torch.tensor(matrix).T, torch.tensor(z), steps=32)
+    # So near to zero, the tanh is the identity.
+    field = weighted(hidden=np.c_[1e-5 * matrix, [0, 0]], rate=1e5 * np.eye(2), steps=32)
+    aligned, loss = align(field, torch.tensor(z))
 
     def carry(row, start, end):
         return expm(matrix * (end - start) / 12) @ z[row]
@@ -52,29 +62,35 @@ def test_a_linear_ode_gives_its_known_solution():
 
 def test_the_field_is_given_real_time():
     """dz/dt = t, in years, has the solution z + (t² - t₀²) / 2."""
-    aligned, _ = align(lambda _, years: years, torch.zeros(2, 1).double(), [[12, 36]], steps=1)
+    field = weighted(hidden=np.array([[0, 1e-6]]), rate=np.array([[1e7]]), steps=1)
+    aligned, _ = align(field, torch.zeros(2, 1).double(), [[12, 36]])
     np.testing.assert_allclose(aligned.values[:, 0], [0, 0.625, 1.5, 2.625, 0], atol=1e-12)
 
 
-def test_the_batched_solve_matches_odeint_for_each_patient():
-    """The reference is adaptive and in real time, so it shares neither solver nor rescaling."""
-    field, latents = scrambled(Dynamics(4)), random_latents(width=4).requires_grad_()
+@pytest.mark.parametrize(
+    ("steps", "solver", "error"),
+    [
+        (16, {"method": "dopri5", "rtol": 1e-8, "atol": 1e-9}, 1e-5),
+        (1, {"method": "rk4"}, 1e-12),
+        (4, {"method": "rk4"}, 1e-12),
+    ],
+)
+def test_the_batched_solve_matches_odeint_for_each_patient(steps, solver, error):
+    field, latents = scrambled(Dynamics(4, steps)), random_latents(width=4).requires_grad_()
     aligned, loss = align(field, latents)
-    expected, expected_loss = one_by_one(
-        field, latents, MONTHS, 1, method="dopri5", rtol=1e-8, atol=1e-9
-    )
-    torch.testing.assert_close(aligned.values, expected, atol=1e-5, rtol=0)
-    torch.testing.assert_close(loss, expected_loss, atol=1e-5, rtol=0)
+    expected, expected_loss = one_by_one(field, latents, MONTHS, steps, **solver)
+    torch.testing.assert_close(aligned.values, expected, atol=error, rtol=0)
+    torch.testing.assert_close(loss, expected_loss, atol=error, rtol=0)
     ours, theirs = (
         torch.autograd.grad(values.sin().sum() + error, [latents, *field.parameters()])
         for values, error in [(aligned.values, loss), (expected, expected_loss)]
     )
-    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=0)
+    torch.testing.assert_close(ours, theirs, atol=10 * error, rtol=0)
 
 
 def test_the_reconstruction_target_is_not_pulled():
     latents = random_latents(2).requires_grad_()
-    align(scrambled(Dynamics(2)), latents, [[0, 12]])[1].backward()
+    align(scrambled(Dynamics(2, 1)), latents, [[0, 12]])[1].backward()
     assert latents.grad[0].all()
     assert not latents.grad[1].any()
 
@@ -88,7 +104,7 @@ def test_every_visit_reaches_the_grid_and_only_its_own_patient(months):
     visits = sum(map(len, months))
     mask = padded([[True] * len(times) for times in months], False).bool()
     series = Series.of(torch.eye(visits).double(), mask)
-    aligned, _ = Alignment(lambda z, _: 0 * z, 6, 1)(series, padded(months).double())
+    aligned, _ = Alignment(lambda z, *_: 0 * z, 6)(series, padded(months).double())
     row, visit = aligned.values.nonzero(as_tuple=True)
     times = torch.tensor([time for times in months for time in times], dtype=torch.float64)
     assert set(visit.tolist()) == set(range(visits))
