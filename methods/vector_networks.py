@@ -89,11 +89,14 @@ class FTTransformer(VectorNetwork):
         "blocks": Range(1, 3),
         "dropout": Range(0.0, 0.4),
     }
+    patients_at_once = 64  # the attention of more overflows a CPU's cache
     HEADS = 8
     limits = {"width": tuple(range(HEADS, 257, HEADS))}
 
     def build(self, sizes: Sizes) -> nn.Module:
         import rtdl_revisiting_models as rtdl
+
+        from methods.neural.dropout import with_fast_dropout
 
         network = rtdl.FTTransformer(
             n_cont_features=sizes.features,
@@ -107,7 +110,10 @@ class FTTransformer(VectorNetwork):
             ffn_dropout=self.settings["dropout"],
             residual_dropout=0.0,
         )
-        return _on_features(network, None)
+        # Only the first token is read in the end, so the last feed-forward layer can skip the rest.
+        last = network.backbone.blocks[-1]["ffn_normalization"]
+        last.register_forward_pre_hook(lambda _, given: given[0][:, :1])
+        return _on_features(with_fast_dropout(network), None)
 
 
 class TabM(VectorNetwork):

@@ -23,6 +23,7 @@ class NetworkHooks(Method):
 
     streams: ClassVar[tuple[str, ...]] = ()
     cuda_graph: ClassVar[bool] = False
+    patients_at_once: ClassVar[int] = 256
 
     @classmethod
     def sources(cls, settings: Settings) -> Collection[str]:

@@ -36,6 +36,7 @@ class NeuralMethod(NetworkHooks):
         streams: The imaging that its batches hold. Naming any adds the scan encoder's settings.
         cuda_graph: Whether a training step has fixed shapes and reads nothing back from the GPU,
             so that it can be replayed as a CUDA graph.
+        patients_at_once: The batch size for validation and prediction, unless scans are encoded.
 
     Example:
         >>> from torch import nn

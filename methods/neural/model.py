@@ -24,7 +24,6 @@ from methods.storage.arrays import Arrays, nest, part
 from protocols.patients import Labelled, Patients
 from protocols.streams import Volumes
 
-PATIENTS_AT_ONCE = 256
 SAMPLE = 32  # the training patients whose losses `start_epoch` may ask for
 
 
@@ -135,7 +134,8 @@ class Model:
 
     @torch.no_grad()
     def _each(self, batches: Batches) -> Iterator[Batch]:
-        size = min(self.method.settings["batch_size"], 64) if self.encoders else PATIENTS_AT_ONCE
+        with_scans = min(self.method.settings["batch_size"], 64)
+        size = with_scans if self.encoders else self.method.patients_at_once
         for patients in torch.arange(len(batches)).split(size):
             yield batches.cut(patients)
 

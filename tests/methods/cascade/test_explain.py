@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from methods.neural import model as neural_model
+from methods.neural.hooks import NetworkHooks
 from methods.neural.model import Model
 from methods.neural.scans.cross_fit import MEMBER_TRAINING
 from methods.planted import lesion, planted, split
@@ -76,7 +76,7 @@ def test_each_map_counts_the_patients_scanned_at_its_month(parts):
 
 
 def test_attention_covers_each_patients_own_grid(monkeypatch):
-    monkeypatch.setattr(neural_model, "PATIENTS_AT_ONCE", 3)
+    monkeypatch.setattr(NetworkHooks, "patients_at_once", 3)
     data = planted(patients=10, missing=0)
     arrays = untrained(data).explain(data.patients)
     assert set(arrays) == {"grid_attention", "grid_months", "probabilities", "without_ode"}

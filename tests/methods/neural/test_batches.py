@@ -10,7 +10,6 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from methods.families.at_attn import METHODS as ATTENTION
 from methods.families.at_attn import ATAttn
 from methods.families.fusion import METHODS as FUSION
-from methods.neural import model
 from methods.neural.packing import Rows, Visits
 from methods.planted import planted
 from tests.methods.neural.helpers import untrained, whole_batch
@@ -69,7 +68,7 @@ def test_leaving_out_the_padding_changes_no_loss_or_gradient(method, monkeypatch
 
 def test_predictions_and_explanations_do_not_depend_on_how_patients_are_batched(monkeypatch):
     proba, explained = METHOD.predict_proba(DATA.patients), METHOD.explain(DATA.patients)
-    monkeypatch.setattr(model, "PATIENTS_AT_ONCE", 1)
+    monkeypatch.setattr(type(METHOD), "patients_at_once", 1)
     np.testing.assert_allclose(METHOD.predict_proba(DATA.patients), proba, atol=1e-5)
     for name, values in METHOD.explain(DATA.patients).items():
         np.testing.assert_allclose(values, explained[name], atol=1e-5)
