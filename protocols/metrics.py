@@ -26,7 +26,7 @@ TWO_CLASS_METRICS = ("sensitivity", "specificity")
 C_INDEX = "c_index"  # in a forecast that keeps censored patients
 LOWER_IS_BETTER = frozenset({"log_loss", "brier", "ece"})
 CALIBRATION_BINS = 10
-_PAIR_BLOCK = 250  # converters whose pairs are held in memory at a time
+_PAIR_BLOCK = 250  # so few patients are compared pair by pair
 
 
 def pick_threshold(
@@ -137,17 +137,41 @@ def concordance(
     A pair is a converter and someone seen without the event at that time or later. It counts with
     the square of the converter's `censoring` weight. Here `weights` hold no censoring weights.
     """
-    time, converters = follow_up.time, np.flatnonzero(follow_up.labels == 1)
-    ordered, pairs = np.zeros((len(risks), weights.shape[1])), np.zeros(weights.shape[1])
-    for block in np.array_split(converters, len(converters) // _PAIR_BLOCK + 1):
-        onset, own = time[block, None], weights[block] * censoring[block, None] ** 2
-        later = (time > onset) | ((time == onset) & ~follow_up.event)
-        pairs += (own * (later @ weights)).sum(axis=0)
-        for method, risk in enumerate(risks):
-            higher = risk[block, None]
-            halves = later * np.add(higher > risk, higher >= risk, dtype=np.int8)
-            ordered[method] += (own * (halves @ weights)).sum(axis=0) / 2
-    return _ratio(ordered, pairs)
+    _, moment = np.unique(follow_up.time, return_inverse=True)
+    order = np.argsort(rank := 2 * moment + ~follow_up.event)
+    own = weights * np.where(follow_up.labels == 1, censoring**2, 0)[:, None]
+    # Equal risks order half of all pairs.
+    risks = np.vstack([risks, np.zeros(len(rank))])
+    ordered = _ordered_pairs(risks[:, order], rank[order], own[order], weights[order])
+    return _ratio(ordered[:-1], 2 * ordered[-1])
+
+
+def _ordered_pairs(
+    risks: np.ndarray, rank: np.ndarray, own: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """The weight of the pairs in which the one of lower `rank` has the higher risk; a tie is half.
+
+    The patients are sorted by rank, and the first of a pair counts by `own`. Halving them again
+    and again takes a time of n log n.
+    """
+    if not own.any() or rank[0] == rank[-1]:
+        return np.zeros((len(risks), weights.shape[1]))
+    is_small = len(rank) <= _PAIR_BLOCK
+    cut = len(rank) if is_small else rank.searchsorted(max(rank[len(rank) // 2], rank[0] + 1))
+    first = np.flatnonzero(own[:cut].any(axis=1))
+    counted, found = own[first], []
+    for risk in risks:
+        if is_small:
+            halves = np.add(risk[first, None] > risk, risk[first, None] >= risk, dtype=np.int8)
+            lower = (halves * (rank[first, None] < rank)) @ weights
+        else:
+            order = cut + np.argsort(risk[cut:])
+            total, sides = _running_total(weights[order]), ("left", "right")
+            lower = sum(total[risk[order].searchsorted(risk[first], side)] for side in sides)
+        found.append(np.einsum("pd,pd->d", counted, lower) / 2)
+    parts = () if is_small else (slice(cut), slice(cut, None))
+    within = (_ordered_pairs(risks[:, p], rank[p], own[p], weights[p]) for p in parts)
+    return sum(within, np.array(found))
 
 
 def _running_total(weights: np.ndarray) -> np.ndarray:
