@@ -57,7 +57,7 @@ class AcrossRuns:
         for (name, board), cohort in zip(self.boards.items(), self.cohorts, strict=True):
             scores = board.means[self.metric]
             contrasts = np.eye(len(scores)) - (scores.index == self.reference)
-            noise = board.tests[0].test.noise(self.metric, contrasts)
+            noise = board.test_of(self.metric).noise(self.metric, contrasts)
             found = {
                 "difference": contrasts @ scores,
                 "error": noise.error,

@@ -1,7 +1,7 @@
 """Scores, the ranking and every family of comparisons."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, combinations
 
@@ -12,7 +12,7 @@ from leaderboard.predictions import Predictions
 from leaderboard.results import UNIT, Results, Run
 from leaderboard.statistics.choice import Procedure, procedures
 from leaderboard.statistics.multiplicity import could_be_best
-from leaderboard.statistics.paired import score_interval
+from leaderboard.statistics.paired import PairedTest, score_interval
 from leaderboard.statistics.verdicts import COLUMNS, family
 from leaderboard.threads import one_thread
 from protocols.calibration import CALIBRATION, calibration_line
@@ -54,6 +54,10 @@ class Board:
         shape = len(self.predictions.methods), len(self.predictions.folds)
         fold_scores = {m: self.scores[m].to_numpy().reshape(shape) for m in self.metrics}
         return procedures(self.run, self.predictions, fold_scores, self.sites)
+
+    def test_of(self, metric: str) -> PairedTest:
+        """The deciding test for one metric alone, which is far quicker than for all."""
+        return replace(self, metrics=(metric,)).tests[0].test
 
     @cached_property
     def means(self) -> pd.DataFrame:

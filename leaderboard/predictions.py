@@ -37,20 +37,22 @@ class Part:
     def weights(self) -> np.ndarray:
         return np.ones(len(self.ids)) if self.censoring is None else self.censoring
 
-    def scores(self, focus: int, flagged: np.ndarray, draws: np.ndarray) -> dict[str, np.ndarray]:
+    def scores(
+        self, focus: int, flagged: np.ndarray, draws: np.ndarray, ranked: bool = True
+    ) -> dict[str, np.ndarray]:
         """Every metric as (methods, draws), with the censoring weights applied.
 
         `flagged` (methods, patients) says who reaches the threshold for Sens@90Spe, and `draws`
-        (patients, draws) how often each patient counts.
+        (patients, draws) how often each patient counts. The areas and Uno's C need `ranked`.
         """
         weights = draws if self.censoring is None else draws * self.censoring[:, None]
         each = [
-            weighted_scores(self.labels, proba, weights)
+            weighted_scores(self.labels, proba, weights, ranked)
             | threshold_scores(called, self.labels == focus, weights)
             for proba, called in zip(self.proba, flagged, strict=True)
         ]
         scores = {metric: np.array([own[metric] for own in each]) for metric in each[0]}
-        if self.follow_up:
+        if self.follow_up and ranked:
             scores[C_INDEX] = concordance(self.proba[..., 1], self.follow_up, self.weights, draws)
         return scores
 

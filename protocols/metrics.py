@@ -6,6 +6,8 @@ lacks a class it needs, and a censored patient must have weight 0. The tests hol
 scikit-learn's, whose input checks would cost far more than the arithmetic on many small folds.
 """
 
+from functools import partial
+
 import numpy as np
 
 from protocols.censoring import FollowUp
@@ -58,9 +60,12 @@ def score(labels: np.ndarray, proba: np.ndarray) -> dict[str, float]:
 
 
 def weighted_scores(
-    labels: np.ndarray, proba: np.ndarray, weights: np.ndarray
+    labels: np.ndarray, proba: np.ndarray, weights: np.ndarray, ranked: bool = True
 ) -> dict[str, np.ndarray]:
-    """The metrics that need no threshold, each of shape (draws,)."""
+    """The metrics that need no threshold, each of shape (draws,).
+
+    Unless `ranked`, the two areas are left out.
+    """
     n_classes, total = proba.shape[1], weights.sum(axis=0)
     truth, correct = labels[:, None] == np.arange(n_classes), predicted_class(proba) == labels
     confidence = proba.max(axis=1)
@@ -68,8 +73,6 @@ def weighted_scores(
     gaps = ((bins == np.arange(CALIBRATION_BINS)[:, None]) * (correct - confidence)) @ weights
     loss = -np.log(np.clip((proba * truth).sum(axis=1), np.finfo(float).eps, 1))
     squared_error = ((proba - truth) ** 2).sum(axis=1) / (2 if n_classes == 2 else 1)
-    curves = [areas(proba[:, c], truth[:, c], weights) for c in ranked_classes(n_classes)]
-    roc, pr = np.mean(curves, axis=0)
     _, recall, f1 = class_scores(labels, proba, weights)
 
     def mean(values: np.ndarray) -> np.ndarray:
@@ -81,8 +84,7 @@ def weighted_scores(
     scores = {
         "accuracy": mean(correct),
         "macro_f1": f1.mean(axis=0),
-        "roc_auc": roc,
-        "pr_auc": pr,
+        **(_mean_areas(truth, proba, weights) if ranked else {}),
         "balanced_accuracy": recall.mean(axis=0),
         "log_loss": mean(loss),
         "brier": mean(squared_error),
@@ -91,6 +93,11 @@ def weighted_scores(
     if n_classes == 2:
         scores["specificity"], scores["sensitivity"] = recall
     return scores
+
+
+def _mean_areas(truth: np.ndarray, proba: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
+    each = [areas(proba[:, c], truth[:, c], weights) for c in ranked_classes(proba.shape[1])]
+    return dict(zip(("roc_auc", "pr_auc"), np.mean(each, axis=0), strict=True))
 
 
 def threshold_scores(
@@ -127,6 +134,35 @@ def areas(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.n
     called += np.finfo(float).tiny  # so that a draw with nobody here adds 0
     precise = np.einsum("pd,pd->d", drawn, np.divide(found, called, out=found))
     return _ratio(np.array([ordered, precise]), np.array([pairs, true[-1] * (pairs > 0)]))
+
+
+def halved_auc(
+    labels: np.ndarray, proba: np.ndarray, weights: np.ndarray, unit_of: np.ndarray
+) -> np.ndarray:
+    """ROC-AUC with the `weights` (patients,) of each unit halved in turn, and last of none.
+
+    `areas` would pass over all patients for each unit. Here, halving takes half from each pair with
+    one patient in the unit, and three quarters from each with both.
+    """
+
+    def below(keys: np.ndarray, others: np.ndarray) -> np.ndarray:
+        place = np.unique(keys, return_inverse=True)[1]
+        tied = np.bincount(place, others)
+        return (tied.cumsum() - tied / 2)[place]
+
+    by_unit, found = partial(np.bincount, unit_of, minlength=unit_of.max() + 2), []
+    for label in ranked_classes(proba.shape[1]):
+        positive, negative = weights * (labels == label), weights * (labels != label)
+        rank = np.unique(proba[:, label], return_inverse=True)[1]
+        positives, negatives = by_unit(positive), by_unit(negative)
+        # The weight of the pairs in the wrong order: for each patient, and within each unit.
+        wrong = negative * below(rank, positive) + positive * below(-rank, negative)
+        within = by_unit(negative * below(unit_of * len(rank) + rank, positive))
+        within -= negatives * (positives.cumsum() - positives)
+        left = wrong.sum() / 2 - by_unit(wrong) / 2 + within / 4
+        pairs = (positives.sum() - positives / 2) * (negatives.sum() - negatives / 2)
+        found.append(1 - _ratio(left, pairs))
+    return np.mean(found, axis=0)
 
 
 def concordance(

@@ -33,7 +33,7 @@ def _drops(results: Results, metric: str, method: str) -> pd.DataFrame:
 
     contrasts = np.hstack([np.ones((count, 1)), -np.eye(count).repeat(draws, axis=1) / draws])
     scores = board.means[metric].to_numpy()
-    found = judge(contrasts @ scores, board.tests[0].test.noise(metric, contrasts))
+    found = judge(contrasts @ scores, board.test_of(metric).noise(metric, contrasts))
     table = pd.DataFrame(
         [(method, one.kind, one.name, metric) for one in results.run.rows[method].disturbances],
         columns=["method", "kind", "input", "metric"],

@@ -9,7 +9,6 @@ from leaderboard.analyses.subsets import is_followed, subset_test
 from leaderboard.board import Board
 from leaderboard.statistics.paired import judge, score_interval
 
-_MOST_UNITS = 100  # of the jackknife, for speed; they fix an interval's width to about 7%
 _GROUP = ["factor", "group", "patients", "scored", "metric"]
 _SCORES = ["difference", "ci_low", "ci_high", "method", "reference", "score", "low", "high"]
 
@@ -45,7 +44,7 @@ def _scores(board: Board, members: np.ndarray) -> list[tuple]:
     contrasts = each - (np.array(references)[:, None] == np.array(methods))
     found = {metric: np.full((6, len(methods)), np.nan) for metric in smallest}
     if len(labels) >= SMALLEST_GROUP and is_followed(board, members):
-        scores, test = subset_test(board, members, methods, _MOST_UNITS)
+        scores, test = subset_test(board, members, methods, list(found))
         for metric in (metric for metric in found if smallest[metric] >= SMALLEST_CLASS):
             own = scores[metric]
             gain = judge(contrasts @ own, test.noise(metric, contrasts))

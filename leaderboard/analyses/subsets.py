@@ -1,21 +1,20 @@
 """Scores of a subgroup or a site, with intervals."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from leaderboard.analyses import SMALLEST_CLASS
 from leaderboard.board import Board
 from leaderboard.predictions import Part
 from leaderboard.statistics.choice import WithFloor
 from leaderboard.statistics.influence import Scores, dealt, influence_noise, jackknife, overlap
-from leaderboard.statistics.paired import Noise, PairedTest, score_interval
+from leaderboard.statistics.paired import Noise, PairedTest
 from leaderboard.statistics.sites import clustered, site_shares
-from leaderboard.threads import one_thread
 
-_MOST_UNITS = 250  # these intervals only describe, and 250 groups fix their width to about 5%
+_MOST_UNITS = 100  # of the jackknife, for speed; they fix an interval's width to about 7%
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def is_followed(board: Board, members: np.ndarray) -> bool:
 
 
 def subset_test(
-    board: Board, members: np.ndarray, methods: list[str], most_units: int = _MOST_UNITS
+    board: Board, members: np.ndarray, methods: list[str], metrics: Collection[str]
 ) -> tuple[Scores, PairedTest]:
     """The scores of `methods` on the patients in the mask `members`, and the test of their noise.
 
@@ -51,35 +50,21 @@ def subset_test(
     parts = _pooled_parts(board, members, methods)
     first, focus = parts[0][0], board.run.focus_label
 
-    def score(draws: np.ndarray) -> Scores:
-        each = [part.scores(focus, flagged, draws) for part, flagged in parts]
-        return {metric: np.mean([one[metric] for one in each], axis=0) for metric in board.metrics}
+    def over_passes(unit_of: np.ndarray, count: int) -> list[Scores]:
+        each = [jackknife(part, focus, flags, unit_of, count, metrics) for part, flags in parts]
+        return [
+            {metric: np.mean([one[metric] for one in found], axis=0) for metric in metrics}
+            for found in zip(*each, strict=True)
+        ]
 
-    units = dealt(len(first.ids), most_units)
-    scores, patients = jackknife(score, units, units.max() + 1)
+    units = dealt(len(first.ids), _MOST_UNITS)
+    scores, patients = over_passes(units, units.max() + 1)
     test = partial(_Pooled, 1 if board.run.external else overlap(len(parts)), patients)
     by_site, shares = {}, np.ones(1)
     if board.sites is not None and len(np.unique(board.sites[members][first.weights > 0])) > 1:
         sites, count = board.sites[members], board.sites.max() + 1
-        by_site, shares = (
-            jackknife(score, sites, count)[1],
-            site_shares(sites, first.weights, count),
-        )
+        by_site, shares = over_passes(sites, count)[1], site_shares(sites, first.weights, count)
     return scores, WithFloor(test(by_site, shares), first.labels, first.weights)
-
-
-def subset_scores(board: Board, members: np.ndarray, methods: list[str]) -> pd.DataFrame:
-    """method, metric, score, and its 95% interval from low to high; NaN if a class is lacking."""
-    columns = ["method", "metric", "score", "low", "high"]
-    rows = [(method, metric, *[np.nan] * 3) for metric in board.metrics for method in methods]
-    if board.predictions.known[members].any() and is_followed(board, members):
-        with one_thread():
-            scores, test = subset_test(board, members, methods)
-            rows = []
-            for metric, own in scores.items():
-                ends = score_interval(metric, own, test.noise(metric, np.eye(len(methods))))
-                rows += zip(methods, [metric] * len(methods), own, *ends, strict=True)
-    return pd.DataFrame(rows, columns=columns)
 
 
 def _pooled_parts(

@@ -68,7 +68,7 @@ def procedures(
     fold_scores: Mapping[str, np.ndarray],
     sites: np.ndarray | None = None,
 ) -> list[Procedure]:
-    """The deciding test, then the second views."""
+    """The deciding test, then the second views, for the metrics of `fold_scores`."""
     resampled = Procedure(
         "patient bootstrap",
         f"a paired bootstrap of the class shares and of patients within classes ({DRAWS:,} draws)",
@@ -90,7 +90,7 @@ def procedures(
         "spread between folds that patients do not explain, with Satterthwaite's degrees of "
         "freedom",
         "",
-        partial(influences, predictions, run.focus_label),
+        partial(influences, predictions, run.focus_label, only=list(fold_scores)),
     )
     if sites is not None:
         unit, count = run.protocol.split_by, len(np.unique(sites))
@@ -100,7 +100,7 @@ def procedures(
             f"variance over the {count} {unit}s, and no less than that of a test on patients and "
             f"folds, with at most {count - 1} degrees of freedom",
             "",
-            partial(by_site, predictions, run.focus_label, sites),
+            partial(by_site, predictions, run.focus_label, sites, list(fold_scores)),
         )
     corrected = Procedure(
         "corrected t",

@@ -1,16 +1,17 @@
 """The patient-and-fold t-test, which decides in cross-validation. See docs/statistics.md."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from leaderboard.predictions import FoldPredictions, Predictions
+from leaderboard.predictions import FoldPredictions, Part, Predictions
 from leaderboard.statistics.paired import Noise, PairedTest
+from protocols.metrics import C_INDEX, halved_auc
 
 Scores = dict[str, np.ndarray]
+Only = Collection[str] | None  # the metrics that are needed, if not all
 _MOST_UNITS = 2000  # a larger cohort is dealt into this many groups, to keep the time linear
 _BLOCK = 500  # units held in memory at a time
 
@@ -57,25 +58,41 @@ def dealt(patients: int, most: int) -> np.ndarray:
 
 
 def jackknife(
-    score: Callable[[np.ndarray], Scores], unit_of: np.ndarray, units: int
+    part: Part, focus: int, flagged: np.ndarray, unit_of: np.ndarray, units: int, only: Only = None
 ) -> tuple[Scores, Scores]:
-    """The scores, and each unit's influence on them as (methods, units).
+    """`Part.scores`, and each unit's influence on them as (methods, units).
 
     Each unit's weight is halved in turn, not removed, so that no class is lost.
     """
-    present, scores = np.unique(unit_of), {}
-    influence: Scores = {}
-    for block in np.array_split(present, -(-len(present) // _BLOCK)):
-        # One or two last columns halve nobody: an even number of columns is scored faster.
-        columns = np.append(block, [-1] * (2 - len(block) % 2))
-        for metric, halved in score(1 - 0.5 * (unit_of[:, None] == columns)).items():
-            scores[metric] = halved[:, -1]
-            influence.setdefault(metric, np.zeros((len(halved), units)))
-            influence[metric][:, block] = 2 * (halved[:, -1:] - halved[:, : len(block)])
-    return scores, influence
+    scores: Scores = {}
+    influence: Scores = defaultdict(lambda: np.zeros((len(part.proba), units)))
+    for block, found in _halvings(part, focus, flagged, unit_of, only):
+        for metric, halved in found.items():
+            if only is None or metric in only:
+                scores[metric] = halved[:, -1]
+                influence[metric][:, block] = 2 * (halved[:, -1:] - halved[:, : len(block)])
+    return scores, dict(influence)
 
 
-def influences(predictions: Predictions, focus: int, sites: np.ndarray | None = None) -> Influences:
+def _halvings(
+    part: Part, focus: int, flagged: np.ndarray, unit_of: np.ndarray, only: Only
+) -> Iterator[tuple[np.ndarray, Scores]]:
+    """Some units, and the scores with each of them halved. The last column halves nobody."""
+    present, place = np.unique(unit_of, return_inverse=True)
+    ranked = only is None or "pr_auc" in only or C_INDEX in only
+    if not ranked:  # ranking takes most of the time, and ROC-AUC alone has a closed form
+        each = [halved_auc(part.labels, p, part.weights, place) for p in part.proba]
+        yield present, {"roc_auc": np.array(each)}
+    if only is None or set(only) != {"roc_auc"}:
+        for block in np.array_split(present, -(-len(present) // _BLOCK)):
+            columns = np.append(block, [-1] * (2 - len(block) % 2))  # an even number is faster
+            draws = 1 - 0.5 * (unit_of[:, None] == columns)
+            yield block, part.scores(focus, flagged, draws, ranked)
+
+
+def influences(
+    predictions: Predictions, focus: int, sites: np.ndarray | None = None, only: Only = None
+) -> Influences:
     """The influence of each patient or, given each one's number in `sites`, of each site."""
     unit_of = dealt(len(predictions.ids), _MOST_UNITS) if sites is None else sites
     passes, count = predictions.passes, unit_of.max() + 1
@@ -84,12 +101,14 @@ def influences(predictions: Predictions, focus: int, sites: np.ndarray | None = 
     scores: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((*shape, len(passes[0]))))
     for repeat, folds in enumerate(passes):
         for number, fold in enumerate(folds):
-            whole, influence = jackknife(partial(fold.scores, focus), unit_of[fold.patients], count)
+            scored = fold.test, focus, fold.flagged(focus)
+            whole, influence = jackknife(*scored, unit_of[fold.patients], count, only)
             for metric in whole:
                 scores[metric][:, repeat, number] = whole[metric]
                 units[metric][:, repeat] += influence[metric] / len(folds)
-        through_threshold = _threshold_influence(folds, predictions.ids, focus)
-        np.add.at(units["sens_at_90spe"][:, repeat].T, unit_of, through_threshold.T)
+        if "sens_at_90spe" in units:
+            through_threshold = _threshold_influence(folds, predictions.ids, focus)
+            np.add.at(units["sens_at_90spe"][:, repeat].T, unit_of, through_threshold.T)
     return Influences(dict(units), dict(scores))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leaderboard.predictions import Predictions
-from leaderboard.statistics.influence import Influences, influences, overlap
+from leaderboard.statistics.influence import Influences, Only, influences, overlap
 from leaderboard.statistics.paired import Noise, PairedTest
 
 
@@ -27,12 +27,12 @@ class BySite(PairedTest):
         return clustered(noise, influence, self.shares.mean(axis=(0, 1)), overlap(repeats))
 
 
-def by_site(predictions: Predictions, focus: int, sites: np.ndarray) -> BySite:
+def by_site(predictions: Predictions, focus: int, sites: np.ndarray, only: Only = None) -> BySite:
     shares = [
         [site_shares(sites[fold.patients], fold.test.weights, sites.max() + 1) for fold in folds]
         for folds in predictions.passes
     ]
-    patients, whole = influences(predictions, focus), influences(predictions, focus, sites)
+    patients, whole = (influences(predictions, focus, units, only) for units in (None, sites))
     return BySite(patients, whole, np.array(shares))
 
 

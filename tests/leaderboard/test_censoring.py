@@ -103,18 +103,31 @@ def test_predictions_csv_gives_the_scores_with_scikit_learns_weights():
     np.testing.assert_allclose(classes.confusion(board.predictions, "lr"), expected)
 
 
-def test_unos_c_equals_a_loop_over_pairs_with_ties_in_time_and_risk(monkeypatch):
-    monkeypatch.setattr(metrics, "_PAIR_BLOCK", 4)
+@pytest.mark.parametrize("block", [1, 4, 250])
+def test_unos_c_equals_a_loop_over_pairs_with_ties_in_time_and_risk(monkeypatch, block):
+    monkeypatch.setattr(metrics, "_PAIR_BLOCK", block)
     predictions = censored(patients=80, step=6).predictions
-    seen, risk = predictions.follow_up, predictions.pooled("lr")[0, :, 1].round(1)
-    counts, credits, weights = np.random.default_rng(0).integers(0, 3, 80), [], []
+    seen = predictions.follow_up
+    risks = np.array([predictions.pooled(name)[0, :, 1].round(1) for name in ("lr", "cox")])
+    counts, credits, weights = np.random.default_rng(0).integers(0, 3, (80, 2)), [], []
     for i, j in np.ndindex(80, 80):
         outlasts = (seen.time[j], not seen.event[j]) > (seen.time[i], False)
         if seen.event[i] and seen.time[i] <= 36 and outlasts:
-            credits.append((risk[i] > risk[j]) + (risk[i] == risk[j]) / 2)
+            credits.append((risks[:, i] > risks[:, j]) + (risks[:, i] == risks[:, j]) / 2)
             weights.append(counts[i] * counts[j] / seen.still_followed(seen.time[i]) ** 2)
-    found = concordance(risk[None], seen, predictions.weights, counts[:, None] * 1.0)
-    assert found.item() == pytest.approx(np.average(credits, weights=weights))
+    expected = np.transpose(credits) @ weights / np.sum(weights, axis=0)
+    found = concordance(risks, seen, predictions.weights, counts * 1.0)
+    assert found == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "brier", "sens_at_90spe", "c_index"])
+def test_the_test_of_one_metric_is_that_of_all(metric):
+    board = build_board(censored(patients=100))
+    alone, among_all = (
+        test.noise(metric, A_MINUS_B) for test in (board.test_of(metric), board.tests[0].test)
+    )
+    assert alone.shared == pytest.approx(among_all.shared, abs=1e-12)
+    assert alone.error == pytest.approx(among_all.error, abs=1e-12)
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.booleans(), st.integers(0, 4)), min_size=1))

@@ -8,9 +8,10 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from leaderboard.analyses.classes import calibration_lines
-from leaderboard.analyses.subsets import subset_scores
+from leaderboard.analyses.subsets import is_followed, subset_test
 from leaderboard.board import build_board
 from leaderboard.statistics.influence import influences
+from leaderboard.statistics.paired import score_interval
 from protocols.protocol import load_protocol
 from tests.leaderboard.censored import censored
 from tests.leaderboard.made_up import in_folds, made_up
@@ -33,6 +34,13 @@ def by_sites(sites, folds, patients=600, effect=0.3):
         "patients": results.patients.assign(site=[f"s{n}" for n in site])[::-1],
     }
     return build_board(replace(results, predictions=predictions, **changes)), site
+
+
+def subset_score(board, members, method, metric):
+    """The score, and the width of its interval."""
+    scores, test = subset_test(board, members, [method], [metric])
+    low, high = score_interval(metric, scores[metric], test.noise(metric, np.eye(1)))
+    return scores[metric].item(), (high - low).item()
 
 
 def site_differences(board, site):
@@ -67,9 +75,8 @@ def test_subsets_and_calibration_follow_the_sites():
     )
 
     def widths(own, members):
-        scores = subset_scores(own, members, ["a"]).set_index("metric").loc["brier"]
         line = calibration_lines(own).iloc[0]
-        return np.array([scores.high - scores.low, line.iloc[3] - line.iloc[2]])
+        return np.array([subset_score(own, members, "a", "brier")[1], line.iloc[3] - line.iloc[2]])
 
     assert (widths(board, site >= 0) > 1.5 * widths(plain, site >= 0)).all()
     assert widths(board, site == 0)[0] == widths(plain, site == 0)[0]
@@ -82,21 +89,20 @@ def test_a_subset_is_scored_with_its_own_censoring_weights():
         board.predictions.follow_up.take(members),
         board.predictions.pooled("lr")[0, members, 1],
     )
-    found = subset_scores(board, members, ["lr"]).set_index("metric").loc["roc_auc"]
-    assert found.score == pytest.approx(
+    score, width = subset_score(board, members, "lr", "roc_auc")
+    assert score == pytest.approx(
         roc_auc_score(seen.labels == 1, risk, sample_weight=seen.weights())
     )
     counts = np.random.default_rng(0).poisson(size=(150, 200)) * seen.weights()
     spread = np.std([roc_auc_score(seen.labels == 1, risk, sample_weight=own) for own in counts])
-    assert found.high - found.low == pytest.approx(2 * 1.96 * 2**0.5 * spread, 0.2)
+    assert width == pytest.approx(2 * 1.96 * 2**0.5 * spread, 0.2)
 
 
-@pytest.mark.parametrize("label", [-1, 0])
-def test_a_subset_without_converters_has_no_auc(label):
+@pytest.mark.parametrize("metric", ["roc_auc", "c_index"])
+def test_a_subset_without_converters_has_no_ranking_score(metric):
     board = build_board(censored(patients=100))
-    found = subset_scores(board, board.predictions.labels == label, ["lr", "cox"])
-    assert len(found) == 2 * len(board.metrics)
-    assert found.query("metric in ('roc_auc', 'c_index')").score.isna().all()
+    scores, _ = subset_test(board, board.predictions.labels == 0, ["lr", "cox"], [metric])
+    assert np.isnan(scores[metric]).all()
 
 
 @pytest.mark.parametrize(("followed", "is_scored"), [(4, False), (40, True)])
@@ -104,5 +110,4 @@ def test_a_subset_is_not_scored_if_a_few_followed_stand_for_the_rest(followed, i
     board = build_board(censored(patients=300))
     labels = board.predictions.labels
     members = (labels != 0) | (np.cumsum(labels == 0) <= followed)
-    scores = subset_scores(board, members, ["lr"]).set_index("metric").score
-    assert np.isfinite(scores["roc_auc"]) == is_scored
+    assert is_followed(board, members) == is_scored

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 from leaderboard.predictions import FoldPredictions, Part
-from protocols.metrics import pick_threshold, score, threshold_scores, weighted_scores
+from protocols.metrics import halved_auc, pick_threshold, score, threshold_scores, weighted_scores
 
 
 def drawn_once(scores):
@@ -92,3 +92,21 @@ def test_whole_weights_are_repeated_patients_even_with_ties_and_absent_classes(c
 
     expected = scores(np.repeat(np.arange(size), counts), np.ones((counts.sum(), 1)))
     assert scores(slice(None), counts[:, None] * 1.0) == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_closed_form_of_a_halved_auc_equals_scikit_learn_on_each_halving(classes):
+    """With ties, censored patients, and a unit that has nobody."""
+    rng = np.random.default_rng(classes)
+    labels, units = rng.integers(-1, classes, 90), rng.choice([0, 1, 2, 4, 5], 90)
+    proba, weights = rng.dirichlet([1] * classes, 90).round(1), (1 + rng.random(90)) * (labels >= 0)
+
+    def auc(own):
+        ranked = [1] if classes == 2 else range(classes)
+        each = [sk.roc_auc_score(labels == c, proba[:, c], sample_weight=own) for c in ranked]
+        return np.mean(each)
+
+    expected = [auc(weights * (1 - 0.5 * (units == unit))) for unit in range(7)]
+    assert halved_auc(labels, proba, weights, units) == pytest.approx(expected, abs=1e-12)
+    assert halved_auc(labels, np.eye(classes)[labels], weights, units)[-1] == 1
+    assert np.isnan(halved_auc(labels * 0, proba, weights, units)).all()
