@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from bench.parallel.pool import removed_if_killed
+from bench.parallel.share import report_helper
 from leaderboard.board import Board, build_board
 from leaderboard.render.write import write_report
 from leaderboard.results import Results
@@ -33,8 +34,9 @@ def write_predictions(table: pd.DataFrame, validation: Results | None, out: Path
     board = None
     with scratch_beside(out) as scratch, removed_if_killed(scratch):
         if validation:
-            board, draft = build_board(validation), scratch / validation_folder(out).name
-            write_report(validation, board, draft)
+            with report_helper(validation.run) as share:
+                board, draft = build_board(validation), scratch / validation_folder(out).name
+                write_report(validation, board, draft, share)
             rows = validation.predictions.table(validation.run.classes)
             write_csv(rows.query("role == 'test'"), draft / "predictions.csv")
         write_csv(table, scratch / out.name)

@@ -4,12 +4,25 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from typing import Any
+
+import loky
 
 from bench.parallel.guard import Failure, deliver
 from bench.parallel.process import Imports, Process
-from leaderboard.threads import Share, Work
+from leaderboard.results import Run
+from leaderboard.threads import Share, Work, in_turn
+
+HELPED_FROM = 10_000  # test predictions
+
+
+def report_helper(run: Run) -> AbstractContextManager[Share]:
+    """A second process for a report that is long enough to repay its start."""
+    passes = run.repeats * (run.protocol.folds if run.external else 1)
+    if len(run.rows) * sum(run.class_counts) * passes < HELPED_FROM or loky.cpu_count() == 1:
+        return nullcontext(in_turn)
+    return helper(("leaderboard.render.contents",))
 
 
 @contextmanager

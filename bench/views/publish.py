@@ -1,14 +1,13 @@
 """Writing the views of a run folder: its tables and page, optuna.db and MLflow's runs."""
 
 import time
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from datetime import timedelta
 from pathlib import Path
 
-import loky
 from rich.console import Console
 
-from bench.parallel.share import helper
+from bench.parallel.share import report_helper
 from bench.run.worker import Unit
 from bench.store.folder import RunFolder
 from bench.store.load import LoadedRun, load_run
@@ -16,7 +15,7 @@ from bench.store.records import RunRecord
 from bench.views.mlflow import Tracking
 from bench.views.safekeeping import keep_lost_predictions, keep_unrecorded
 from leaderboard.board import Board, build_board
-from leaderboard.results import Results, Run
+from leaderboard.results import Results
 from leaderboard.text.escape import write_csv
 from leaderboard.threads import Share, in_turn
 from protocols.atomic import (
@@ -31,7 +30,6 @@ from protocols.hashing import fingerprint
 LONG = timedelta(minutes=4)  # a shorter run is not held up by partial reports
 FIRST_REPORT_SECONDS = 25
 REPORT_SHARE = 0.02  # of the time, at most, for writing the later ones
-HELPED_FROM = 10_000  # test predictions
 
 
 class LiveViews:
@@ -81,14 +79,6 @@ def publish(
     if is_whole:
         tracking.finish(loaded, board)
     return results, board
-
-
-def report_helper(run: Run) -> AbstractContextManager[Share]:
-    """A second process for a report that is long enough to repay its start."""
-    predictions = len(run.rows) * sum(run.class_counts) * run.repeats
-    if predictions < HELPED_FROM or loky.cpu_count() == 1:
-        return nullcontext(in_turn)
-    return helper(("leaderboard.render.contents",))
 
 
 def publish_cases(results: Results, board: Board, root: Path, console: Console) -> None:
