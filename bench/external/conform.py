@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bench.datasets.read import read_dataset
+from bench.external.categories import with_training_categories
 from bench.external.unit_check import refuse_other_units
 from bench.imaging.attach import attach_volumes
 from bench.imaging.copies import scan_digests
@@ -18,7 +19,7 @@ from protocols.duplicates import baseline_digests, chance_matches, refuse_duplic
 from protocols.errors import InputError, some_of
 from protocols.patients import Patients
 from protocols.protocol import Protocol
-from protocols.streams import Columns, Measures, Stream, Volumes
+from protocols.streams import Measures, Stream, Volumes
 from protocols.task import Task, make_task, select_inputs, withhold
 
 
@@ -96,10 +97,11 @@ def _conform(cohort: Cohort, schema: Schema) -> Cohort:
     streams = {name: _stream(name, cohort.patients, schema) for name in ("mri", "pet")}
     others = {*cohort.patients.scales.names, *cohort.patients.static.names}
     others -= {*schema.scales, *schema.static}
-    notes = _unknown_categories(cohort.patients.static, schema)
+    patients = cohort.patients.without(others).with_streams(**streams)
+    static, notes = with_training_categories(patients.static, schema.levels)
     return replace(
         cohort.with_notes(*notes),
-        patients=cohort.patients.without(others).with_streams(**streams),
+        patients=replace(patients, static=static),
         diagnoses=recode[cohort.diagnoses],
         classes=schema.cohort_classes,
     )
@@ -146,19 +148,3 @@ def _stream(name: str, patients: Patients, schema: Schema) -> Stream | None:
         )
     values = stream.values[:, [stream.names.index(measure) for measure in wanted]]
     return Measures(wanted, values, stream.available & ~np.isnan(values).all(axis=1))
-
-
-def _unknown_categories(static: Columns, schema: Schema) -> list[str]:
-    notes = []
-    for name in set(schema.static) & set(static.names):
-        if np.isnan(static.select([name]).values).all():
-            continue
-        ours, theirs = schema.levels.get(name, ()), static.levels.get(name, ())
-        if (ours or theirs) and not set(ours) & set(theirs):
-            raise InputError(
-                f"Column {name} held {some_of(ours) or 'numbers'} in training, but holds "
-                f"{some_of(theirs) or 'numbers'} in the new data. Code it the same way."
-            )
-        if unknown := set(theirs) - set(ours):
-            notes.append(f"{len(unknown)} categories of {name} were not seen in training.")
-    return sorted(notes)

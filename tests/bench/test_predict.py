@@ -7,7 +7,15 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from bench import api
+from bench.datasets.simulation import simulate, simulated_dataset, write_simulation
+from bench.external.categories import with_training_categories
+from bench.external.conform import NewCohort, read_new_cohort
+from bench.run.cohort import make_roster
+from methods.vectors.scaling import StaticEncoder
 from protocols.errors import InputError
+from protocols.protocol import load_protocol
+from protocols.streams import Columns
+from protocols.task import make_task
 from tests.bench.clinic import DESCRIPTION, bench, visits, write_cohort, write_methods
 
 
@@ -50,6 +58,39 @@ def test_a_dataframe_predicts_as_its_file_does(trained, tmp_path):
         trained.folder, new, tmp_path / "frame.csv", description=description, methods="lr", jobs=1
     )
     pd.testing.assert_frame_equal(found.table, predict(trained, new, tmp_path, methods="lr").table)
+
+
+def test_an_adni_runs_models_get_the_same_inputs_from_a_described_table(tmp_path):
+    """ADNI's reader gives `Male`, and a description's reader `male`."""
+    protocol = load_protocol("adni5fold")
+    task = make_task(simulated_dataset(simulate(patients=200)).cohort, protocol)
+    roster, encode = make_roster(task, []), StaticEncoder.fit(task.data.patients.static)
+    write_simulation(simulate(patients=200, seed=1), tmp_path)
+    table = pd.read_csv(tmp_path / "ADNIMERGE.csv").query("M == 0").assign(DX=np.nan)
+    description = {
+        "patient": "RID",
+        "time": {"column": "M", "unit": "months"},
+        "diagnosis": {"column": "DX", "classes": task.cohort.classes},
+        "scales": roster.inputs.scales,
+        "static": roster.inputs.static,
+        **roster.inputs.measures,
+    }
+
+    def inputs(description):
+        new = NewCohort(table, None, True, False, description)
+        return encode(read_new_cohort(new, roster, protocol, tmp_path).patients.static)
+
+    np.testing.assert_array_equal(inputs(description), inputs(None))
+
+
+def test_categories_get_the_spelling_and_the_numbers_of_training():
+    values = np.array([[0, 1, 2, np.nan], [np.nan] * 4, [70, 71, 72, 73]]).T
+    new = Columns(("sex", "race", "age"), values, {"sex": ("male", "other", "FEMALE")})
+    trained = {"sex": ("Female", "Male"), "race": ("Asian",)}
+    static, notes = with_training_categories(new, trained)
+    assert static.levels == trained | {"sex": ("Female", "Male", "other")}
+    np.testing.assert_array_equal(static.values, np.c_[[1, 2, 0, np.nan], values[:, 1:]])
+    assert notes == ["1 categories of sex were not seen in training."]
 
 
 def test_new_patients_need_no_diagnosis(trained, tmp_path):
