@@ -1,6 +1,7 @@
 """A run folder's MLflow runs. They hold no patient id, prediction or model.
 
-There is an experiment per protocol and cohort, a parent run per row, and a child run per fold.
+There is an experiment per protocol and cohort, a parent run per row, a child run per fold, and a
+run with the report.
 """
 
 import os
@@ -41,9 +42,11 @@ class Experiment:
 
     def log_unit(self, name: str, unit: UnitRecord) -> None:
         place = {"repeat": str(unit.repeat), "fold": str(unit.fold)}
-        tags = place | {"mlflow.parentRunId": self._parent(name, unit).info.run_id}
+        parent = self._parent(name, unit).info.run_id
+        tags = place | self._row_tags(name) | {"mlflow.parentRunId": parent}
         title = f"{name} repeat {unit.repeat} fold {unit.fold}"
-        run = self._open(fingerprint(self._key(name), place), title, name, unit, tags).info
+        key = fingerprint(self._key(name), place)
+        run = self._open(key, title, "fold", _started(unit), tags).info
         ended = run.run_id, unit.finished_ms
         if ended in self.finished or (run.status, run.end_time) == ("FINISHED", unit.finished_ms):
             return
@@ -54,27 +57,36 @@ class Experiment:
         points += [(t.number, "trial_value", t.value) for t in unit.trials if t.value is not None]
         self._write(run.run_id, shareable(unit.settings), points, unit.finished_ms)
         if unit.trials:
-            trials = [t.model_dump(exclude={"curve", "params"}) | t.params for t in unit.trials]
+            trials = [
+                trial.model_dump(exclude={"curve", "params"}) | shareable(trial.params)
+                for trial in unit.trials
+            ]
             self.client.log_dict(run.run_id, {"trials": trials}, "trials.json")
         self.client.set_terminated(run.run_id, end_time=unit.finished_ms)
         self.finished.add(ended)
 
     def log_leaderboard(self, loaded: LoadedRun, board: Board) -> None:
         self.current.clear()
-        files = written_files(loaded.folder.root, REPORT_LEDGER)
         for name, units in loaded.units.items():
             for unit in units:
                 self.log_unit(name, unit)
             parent = self._log_summary(name, units, board)
-            for file in filter(files.get, ARTIFACTS):
-                self.client.log_artifact(parent, str(loaded.folder.root / file))
             self.client.set_terminated(parent, end_time=max(unit.finished_ms for unit in units))
+        self._log_report(loaded)
         for key, run in self._known_runs().items():
             if key not in self.current and run.data.tags.get("folder") in self.folders:
                 if run.data.tags.get("current") != "false":
                     self.client.set_tag(run.info.run_id, "current", "false")
                 if run.info.status == "RUNNING":
                     self.client.set_terminated(run.info.run_id, "KILLED")
+
+    def _log_report(self, loaded: LoadedRun) -> None:
+        root = loaded.folder.root
+        when = max(unit.finished_ms for units in loaded.units.values() for unit in units)
+        run = self._open(fingerprint("report", self.folder), "report", "report", when, {}).info
+        for file in filter(written_files(root, REPORT_LEDGER).get, ARTIFACTS):
+            self.client.log_artifact(run.run_id, str(root / file))
+        self.client.set_terminated(run.run_id, end_time=when)
 
     def _log_summary(self, name: str, units: list[UnitRecord], board: Board) -> str:
         row, parent = self.record.rows[name], self._parent(name, units[0])
@@ -106,27 +118,25 @@ class Experiment:
         return fingerprint(name, self.record.rows[name].key, self.record.focus)
 
     def _parent(self, name: str, unit: UnitRecord) -> Any:
-        return self._open(self._key(name), name, name, unit, {})
+        return self._open(self._key(name), name, "method", _started(unit), self._row_tags(name))
 
-    def _open(self, key: str, title: str, name: str, unit: UnitRecord, tags: dict[str, str]) -> Any:
+    def _row_tags(self, name: str) -> dict[str, str]:
+        row = self.record.rows[name]
+        return {"method": name, "group": row.group, "imported": str(row.imported).lower()}
+
+    def _open(self, key: str, title: str, level: str, started: int, tags: dict[str, str]) -> Any:
         """The run with this key, created if need be."""
-        record, row = self.record, self.record.rows[name]
-        ours = {"level": "fold" if tags else "method", "current": "true", "folder": self.folder}
+        record, ours = self.record, {"level": level, "current": "true", "folder": self.folder}
         if key not in self.runs:
             tags = tags | ours
             tags |= {
                 "key": key,
-                "method": name,
-                "group": row.group,
                 "data": record.source.name,
                 "simulated": str(record.simulated).lower(),
                 "protocol": protocol_name(record.view([])),
                 "preset": record.preset,
                 "imaging": record.imaging,
-                "imported": str(row.imported).lower(),
             }
-            seconds = sum(trial.seconds for trial in unit.trials) + max(0, unit.fit_seconds)
-            started = unit.finished_ms - round(1000 * seconds)
             self.runs[key] = self.client.create_run(self.id, started, tags, title)
         run = self.runs[key]
         self.folders.add(run.data.tags["folder"])
@@ -161,6 +171,11 @@ class Experiment:
             known |= {run.data.tags["key"]: run for run in page if "key" in run.data.tags}
             if not (token := page.token):
                 return known
+
+
+def _started(unit: UnitRecord) -> int:
+    seconds = sum(trial.seconds for trial in unit.trials) + max(0, unit.fit_seconds)
+    return unit.finished_ms - round(1000 * seconds)
 
 
 def _mean_curve(units: list[UnitRecord]) -> Points:

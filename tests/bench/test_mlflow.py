@@ -1,3 +1,4 @@
+import json
 import shutil
 import socket
 import sqlite3
@@ -11,11 +12,12 @@ from mlflow import MlflowClient
 from bench import api
 from bench.store.folder import RunFolder
 from bench.store.load import load_run
+from bench.store.records import Trial
 from bench.views.mlflow_runs import Experiment
 from bench.views.mlflow_store import connect, tracking_uri
 from leaderboard.board import build_board
 from protocols.errors import InputError
-from tests.bench.clinic import write_cohort
+from tests.bench.clinic import train, write_cohort
 
 pytestmark = pytest.mark.usefixtures("with_mlflow")
 
@@ -49,6 +51,11 @@ def test_mlflow_catches_up_after_a_dead_server_and_an_interruption(tmp_path, mon
     (experiment,) = client.search_experiments(filter_string="name LIKE 'staging5fold%'")
     runs = client.search_runs([experiment.experiment_id])
     assert {run.info.status for run in runs} == {"FINISHED"}
+    (page,) = [run for run in runs if run.data.tags["level"] == "report"]
+    runs.remove(page)
+    artifacts = {file.path for file in client.list_artifacts(page.info.run_id)}
+    assert {"leaderboard.md", "leaderboard.html"} <= artifacts
+    assert len(list(Path("mlruns").rglob("leaderboard.html"))) == 1
     parents = {run.info.run_name: run for run in runs if "fold" not in run.data.tags}
     children = Counter(run.data.tags.get("mlflow.parentRunId") for run in runs)
     assert children == {None: 2} | {run.info.run_id: 5 for run in parents.values()}
@@ -64,8 +71,6 @@ def test_mlflow_catches_up_after_a_dead_server_and_an_interruption(tmp_path, mon
     )
     for name, mean in report.leaderboard.set_index("method").roc_auc_mean.items():
         assert parents[name].data.metrics["roc_auc"] == mean
-        artifacts = {file.path for file in client.list_artifacts(parents[name].info.run_id)}
-        assert {"leaderboard.md", "leaderboard.html"} <= artifacts
     first_round = [
         client.get_metric_history(run.info.run_id, "curve/validation_loss")[0].value
         for run in runs
@@ -91,14 +96,27 @@ def test_mlflow_follows_fewer_repeats_and_a_folder_renamed_to_an_odd_name(tmp_pa
     of_one = run(repeats=1)
 
     assert {path.name for path in tmp_path.iterdir()} == {"cohort.toml", "visits.csv", after.name}
-    (page,) = after.glob("mlruns/*/*/artifacts/leaderboard.html")
-    assert page.read_bytes() == (after / "run" / "leaderboard.html").read_bytes()
     client = MlflowClient(f"sqlite:///{shutil.copy(after / 'mlflow.db', tmp_path)}")
     (experiment,) = client.search_experiments(filter_string="name LIKE 'staging5fold%'")
     current = client.search_runs([experiment.experiment_id], "tags.current = 'true'")
-    (parent,) = [run for run in current if "fold" not in run.data.tags]
+    (parent,) = [run for run in current if run.data.tags["level"] == "method"]
+    (report,) = [run for run in current if run.data.tags["level"] == "report"]
+    (page,) = after.glob(f"mlruns/*/{report.info.run_id}/artifacts/leaderboard.html")
+    assert page.read_bytes() == (after / "run" / "leaderboard.html").read_bytes()
     assert parent.data.metrics["roc_auc_mean"] == of_one != of_two
-    assert len(current) == 1 + 5
+    assert len(current) == 2 + 5
+
+
+def test_no_path_that_was_tuned_reaches_mlflow(tmp_path):
+    train("prior", write_cohort(tmp_path), tmp_path / "run")
+    loaded, settings = load_run(RunFolder(tmp_path / "run")), {"weights": "/home/someone/w.pth"}
+    trials = [Trial(number=0, state="COMPLETE", params=settings, value=0.5)]
+    unit = loaded.units["prior"][0].model_copy(update={"settings": settings, "trials": trials})
+    experiment = Experiment(tracking_uri(), loaded.record, tmp_path / "run")
+    experiment.log_unit("prior", unit)
+    (run,) = experiment.client.search_runs([experiment.id], "params.weights = 'w.pth'")
+    logged = Path(experiment.client.download_artifacts(run.info.run_id, "trials.json", tmp_path))
+    assert json.loads(logged.read_text())["trials"][0]["weights"] == "w.pth"
 
 
 def test_a_database_of_an_older_mlflow_is_left_untouched(tmp_path):
