@@ -84,12 +84,10 @@ def _sharing(
 def _overlap(one: Roster, other: Roster) -> bool:
     """Shared ids count unless the ages show other people, and so do shared records."""
     both = pd.DataFrame(one.traits).merge(pd.DataFrame(other.traits), on="patient")
-    if {"age_x", "age_y"} <= set(both):
-        # Ages at one baseline can be rounded differently.
-        differs = (both["age_x"].astype(float) - both["age_y"].astype(float)).abs() >= 1
-        same_ids = (~differs).sum() > len(both) / 2
-    else:
-        same_ids = len(both) > 0
+    # Age bands, which are text, show nothing. Ages at one baseline can be rounded differently.
+    ages = both.reindex(columns=["age_x", "age_y"]).apply(pd.to_numeric, errors="coerce")
+    differs = (ages["age_x"] - ages["age_y"]).abs() >= 1
+    same_ids = (~differs).sum() > len(both) / 2
     return bool(same_ids) or share_patients(one.histories, other.histories)
 
 

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from bench import api
 from bench.datasets.simulation import simulate, write_simulation
 from bench.run.rows import requested_rows
 from bench.study import read_study
+from bench.views.compare import _overlap
 from methods import registry
 from methods.contract import Context
 from methods.planted import planted, split
@@ -87,6 +89,18 @@ def test_runs_that_share_patients_are_compared_as_one_cohort(home, tmp_path):
         )
     declared = api.compare(runs, tmp_path / "all", same_patients=[runs[1:]])
     assert declared.cohorts.max() == 1
+
+
+@pytest.mark.parametrize(
+    ("ages", "shared"), [(["60-69", "70-79"], True), ([61.4, None], True), ([80, 50], False)]
+)
+def test_shared_ids_are_the_same_patients_unless_numeric_ages_differ(ages, shared):
+    one, other = (
+        SimpleNamespace(traits={"patient": ["a", "b"], "age": own}, histories={})
+        for own in ([61, 75], ages)
+    )
+    assert _overlap(one, other) == _overlap(other, one) == shared
+    assert _overlap(other, other)
 
 
 def test_a_saved_row_still_does_without_its_inputs(home, tmp_path):
