@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -11,14 +12,8 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from bench.options import Compute
-from bench.parallel.pool import open_pool
-from bench.run.fitting import build
-from bench.store.folder import RunFolder
+from bench.store.folder import RunFolder, writing_unit
 from bench.store.load import load_run
-from methods import registry
-from methods.contract import Context
-from protocols.atomic import atomically
 
 RUN = ["run", "--methods", "all", "--protocol", "adni5fold", "--out", "run"]
 
@@ -42,36 +37,17 @@ def measure(arguments: list[str], home: Path, database: str = "mlflow.db") -> tu
             peak = max(peak, sum(member.memory_info().rss for member in family))
 
 
-def store_again(job: tuple[str, dict, Path], _: None) -> float:
-    """How long a unit's model takes to be serialised, written and synced."""
-    name, settings, folder = job
-    method = build(registry.load(name), settings, Context())
-    method.load(folder / "model")
-    result = (folder / "result.json").read_bytes()
-    with TemporaryDirectory(dir=folder.parent) as scratch:
-        started = time.perf_counter()
-        with atomically(Path(scratch) / "unit") as draft:
-            draft.mkdir()
-            method.save(draft)
-            (draft / "result.json").write_bytes(result)
-        return time.perf_counter() - started
-
-
 def store_seconds(store: RunFolder) -> float:
-    """Reading every result, and writing every unit on the run's workers."""
-    started = time.perf_counter()
-    loaded = load_run(store)
-    seconds = time.perf_counter() - started
-    for uses_torch in (True, False):
-        with open_pool(Compute(device="cpu"), None, uses_torch) as pool:
-            jobs = [
-                pool.submit(store_again, (name, row.settings, store.unit(row, u.repeat, u.fold)))
-                for name, row in loaded.record.rows.items()
-                for u in loaded.units[name]
-                if registry.load(name).uses_torch == uses_torch
-            ]
-            seconds += sum(job.result() for job in jobs) / pool.size
-    return seconds
+    """Reading every result, and copying, hashing and syncing every unit's files, on one core."""
+    with TemporaryDirectory(dir=store.root) as scratch:
+        started = time.perf_counter()
+        loaded = load_run(store)
+        for name, units in loaded.units.items():
+            for unit in units:
+                folder = store.unit(loaded.record.rows[name], unit.repeat, unit.fold)
+                with writing_unit(Path(scratch, f"{name}-{folder.name}"), unit) as draft:
+                    shutil.copytree(folder, draft, dirs_exist_ok=True)
+        return time.perf_counter() - started
 
 
 def main() -> None:
