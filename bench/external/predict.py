@@ -23,6 +23,7 @@ from bench.store.records import PartRecord, UnitRecord
 from bench.terminal import progress_bar
 from leaderboard.results import Results, Run
 from methods import registry
+from protocols.code import CodeReader
 from protocols.errors import InputError
 from protocols.metrics import pick_threshold, predicted_class
 from protocols.patients import Patients
@@ -51,8 +52,8 @@ def predict(
     compute: Compute,
     console: Console,
 ) -> Applied:
-    roster, protocol = loaded.folder.read_roster(), loaded.run.protocol
-    chosen, skipped = choose_rows(loaded, methods)
+    roster, protocol, reader = loaded.folder.read_roster(), loaded.run.protocol, CodeReader()
+    chosen, skipped = choose_rows(loaded, methods, reader)
     if reference not in (None, *chosen):
         raise InputError(f"--reference {reference} is not among {', '.join(chosen)}.")
     with TemporaryDirectory(prefix="bench-") as scratch, removed_if_killed(Path(scratch)):
@@ -67,7 +68,7 @@ def predict(
             reasons = "; ".join(f"{name} {why}" for name, why in skipped.items())
             raise InputError(f"None of the run's methods can predict here: {reasons}.")
         notes = [
-            *older_code({name: rows[name] for name in chosen}),
+            *older_code({name: rows[name] for name in chosen}, reader),
             *new.declarations,
         ]
         console.print(f"{len(inputs)} of {len(cohort.patients)} patients fit {protocol.name}.")

@@ -15,13 +15,13 @@ from protocols.errors import InputError, some_of
 
 
 def choose_rows(
-    loaded: LoadedRun, methods: Any
+    loaded: LoadedRun, methods: Any, reader: CodeReader
 ) -> tuple[dict[str, registry.Entry], dict[str, str]]:
     """The rows that `methods` names, each with its method, and why any of them cannot be applied.
 
     Code comes only from what is installed or named by the user, never from the run folder.
     """
-    rows, reader = loaded.record.rows, CodeReader()
+    rows = loaded.record.rows
     if isinstance(methods, Mapping):
         methods = [m if isinstance(m, str) else registry.Entry.of(m, n) for n, m in methods.items()]
     names = [name for name in as_list(methods) if isinstance(name, str) and name in rows]

@@ -13,8 +13,9 @@ from bench.options import INPUT_GROUPS
 from bench.run.inputs import named_columns
 from bench.study import Study
 from protocols.cohort import Cohort
+from protocols.columns import is_selection
 from protocols.errors import InputError
-from protocols.protocol import BUILT_IN, Protocol, load_protocol
+from protocols.protocol import Protocol
 from protocols.streams import Measures
 
 SMALL_VOLUMES = (24, 28, 24)
@@ -51,8 +52,7 @@ def _named(study: Study, protocol: Protocol) -> dict[str, tuple[str, ...]]:
     named = {"columns": (*named_columns(study), *required)}
     for kind in ("scales", "static"):
         # A built-in list is what a cohort must have anyway.
-        listed = getattr(protocol, kind)
-        if listed and all(listed != getattr(load_protocol(name), kind) for name in BUILT_IN):
+        if is_selection(protocol, kind) and (listed := getattr(protocol, kind)):
             named[kind] = listed
     return named
 

@@ -69,12 +69,13 @@ def merge(run: RunRecord, earlier: RunRecord | None, plan: Plan) -> None:
     if not run.rows:
         reasons = "; ".join(f"{name} {why}" for name, why in plan.skipped.items())
         raise InputError(f"None of the methods can run on this data: {reasons}.")
-    run.notes = older_code({name: run.rows[name] for name in kept if name not in plan.rows})
+    unplanned = {name: run.rows[name] for name in kept if name not in plan.rows}
+    run.notes = older_code(unplanned, plan.reader)
 
 
-def older_code(rows: dict[str, RowRecord]) -> list[str]:
+def older_code(rows: dict[str, RowRecord], reader: CodeReader) -> list[str]:
     """A note on the built-in methods that have changed since these rows were fitted."""
-    methods, reader = registry.built_in(), CodeReader()
+    methods = registry.built_in()
     changed = [
         name
         for name, row in rows.items()

@@ -27,6 +27,7 @@ class Plan:
     recipes: list[Recipe] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     data: dict[tuple[str, ...], Labelled] = field(default_factory=dict)  # by what is withheld
+    reader: CodeReader = field(default_factory=CodeReader)
 
     def add(self, recipe: Recipe, row: RowRecord) -> None:
         self.recipes.append(recipe)
@@ -37,7 +38,7 @@ def make_plan(
     specs: list[RowSpec], study: Study, task: Task, basis: str, folder: RunFolder
 ) -> Plan:
     """`basis` is a fingerprint of the data, the folds and the seed."""
-    plan, reader = Plan(), CodeReader()
+    plan = Plan()
     groups = InputGroups.of(task.data.patients, task.cohort.added, study)
     for spec in specs:
         withheld = groups.withheld(spec.given.only, spec.given.without)
@@ -58,7 +59,7 @@ def make_plan(
             plan.skipped[spec.name] = reason
             continue
         settings = method.preset(study.chosen_preset) | spec.overrides
-        facts, reach = _prepare(spec, settings, patients), spec.entry.reach(reader)
+        facts, reach = _prepare(spec, settings, patients), spec.entry.reach(plan.reader)
         if task.data.weights is not None and not (method.weighted or method.survival):
             facts = facts | {"censoring_weights": "ignored"}
         inputs = method.reads(patients, settings)
