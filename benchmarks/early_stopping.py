@@ -14,7 +14,7 @@ from bench.datasets.simulation import simulate, simulated_dataset
 from bench.imaging.attach import attach_volumes
 from bench.imaging.simulation.phantom import with_simulated_volumes
 from methods.contract import Context
-from methods.families.cascade import METHODS, Cascade
+from methods.families.cascade import METHODS
 from methods.neural.method import NeuralMethod
 from protocols.folds import make_folds
 from protocols.patients import Labelled
@@ -57,7 +57,7 @@ def main() -> None:
         for fold in make_folds(data, 0)[: options.folds]:
             for name in options.methods:
                 losses = full_curve(FAMILY[name], *fold.split(data)[:2])
-                kept = losses[: stop(losses, Cascade.defaults["patience"])]
+                kept = losses[: stop(losses, FAMILY[name].defaults["patience"])]
                 epochs = f"{losses.argmin() + 1} | {kept.argmin() + 1} | {len(kept)}"
                 lost = kept.min() - losses.min()
                 print(f"| `{name}` | {fold.number} | {epochs} | {lost:.4f} |", flush=True)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 # On a few hundred patients these baselines learn change more slowly than CASCADE-Net does.
-EVERY_EPOCH = {"patience": 100}
+LATE_STOP = {"patience": 40}
 LONGER = {"max_epochs": 30, "patience": 8, "learning_rate": 6e-3}
 
 
@@ -42,7 +42,7 @@ class Lstm(OnVisitEncoder):
 
     name = "lstm"
     timed = False
-    defaults = EVERY_EPOCH
+    defaults = LATE_STOP
     quick = LONGER
     citation = "Hochreiter and Schmidhuber, Neural Computation 1997"
 
@@ -56,7 +56,7 @@ class GruD(OnVisitEncoder):
     """GRU-D over the scans: inputs and state decay with the time since the last one."""
 
     name = "gru_d"
-    defaults = EVERY_EPOCH
+    defaults = LATE_STOP
     quick = LONGER
     citation = "Che et al., Scientific Reports 2018"
 
@@ -70,7 +70,7 @@ class NeuralOde(OdeMethod):
     """Scans aligned to a grid by a Neural ODE, then a linear classifier."""
 
     name = "neural_ode"
-    defaults = EVERY_EPOCH
+    defaults = LATE_STOP
     quick = LONGER
     citation = "Chen et al., NeurIPS 2018"
 
