@@ -145,10 +145,9 @@ def halved_auc(
     one patient in the unit, and three quarters from each with both.
     """
 
-    def below(keys: np.ndarray, others: np.ndarray) -> np.ndarray:
-        place = np.unique(keys, return_inverse=True)[1]
-        tied = np.bincount(place, others)
-        return (tied.cumsum() - tied / 2)[place]
+    def below(rank: np.ndarray, others: np.ndarray) -> np.ndarray:
+        tied = np.bincount(rank, others)
+        return (tied.cumsum() - tied / 2)[rank]
 
     by_unit, found = partial(np.bincount, unit_of, minlength=unit_of.max() + 2), []
     for label in ranked_classes(proba.shape[1]):
@@ -156,8 +155,9 @@ def halved_auc(
         rank = np.unique(proba[:, label], return_inverse=True)[1]
         positives, negatives = by_unit(positive), by_unit(negative)
         # The weight of the pairs in the wrong order: for each patient, and within each unit.
-        wrong = negative * below(rank, positive) + positive * below(-rank, negative)
-        within = by_unit(negative * below(unit_of * len(rank) + rank, positive))
+        wrong = negative * below(rank, positive) + positive * below(rank.max() - rank, negative)
+        unit_then_rank = np.unique(unit_of * len(rank) + rank, return_inverse=True)[1]
+        within = by_unit(negative * below(unit_then_rank, positive))
         within -= negatives * (positives.cumsum() - positives)
         left = wrong.sum() / 2 - by_unit(wrong) / 2 + within / 4
         pairs = (positives.sum() - positives / 2) * (negatives.sum() - negatives / 2)
