@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from protocols.errors import InputError, some_of
 from protocols.hashing import fingerprint
@@ -135,8 +136,9 @@ def _informative(values: np.ndarray) -> np.ndarray:
     known = ~np.isnan(values)
     centred = np.where(known, values - np.nansum(values, 0) / np.maximum(known.sum(0), 1), 0)
     # Each pair's correlation is over the visits that have both.
-    squares = (centred**2).T @ known
-    repeats = (centred.T @ centred) ** 2 > REDUNDANT**2 * squares * squares.T
+    with threadpool_limits(1, "blas"):  # on a busy machine, its threads wait for each other
+        squares, products = (centred**2).T @ known, centred.T @ centred
+    repeats = products**2 > REDUNDANT**2 * squares * squares.T
     return values[:, (squares.diagonal() > 0) & ~np.triu(repeats, 1).any(axis=0)]
 
 
