@@ -3,6 +3,7 @@
 import argparse
 import os
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -31,6 +32,7 @@ def fit_seconds(home: Path) -> pd.Series:
 
 def small(checkout: Path, scratch: Path) -> dict[str, float]:
     if not PAQUID.exists():
+        print(f"Skipped: {PAQUID} is missing.", file=sys.stderr)
         return {}
     run = ["run", "--methods", "lr,last_visit,history_lr", "--protocol", "paquid5fold"]
     run += ["--data", str(PAQUID), "--out"]
