@@ -144,7 +144,9 @@ class Board:
                 if test.only in (None, metric)
             ]
         table = pd.concat(families, ignore_index=True)
-        return table.assign(inactive=table["method"].map(self.run.inactive))
+        idle = self.run.inactive
+        sides = zip(table["method"], table["reference"], strict=True)
+        return table.assign(inactive=[idle.get(one, idle.get(other)) for one, other in sides])
 
     @property
     def _against_reference(self) -> list[tuple[str, str]]:

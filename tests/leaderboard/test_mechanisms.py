@@ -101,6 +101,8 @@ def test_an_inactive_mechanisms_ablation_is_labelled_beside_its_verdict(results)
     board, expected = build_board(results), ["gate", "", "counterfactual loss"]
     assert board.primary_hypotheses(ABLATIONS)["inactive"].fillna("").tolist() == expected
     assert board.primary.loc[list(ABLATED), "inactive"].fillna("").tolist() == expected
+    turned = board.compare([(full, name) for name, full in ABLATED.items()], [board.metric])
+    assert turned["inactive"].fillna("").tolist() == expected
     rows = hypotheses_table(board, ABLATIONS).rows
     assert [row[0].text.endswith("§") for row in rows] == [True, False, True]
     assert hypothesis_findings(board)[1][0].text.count("§") == 2
