@@ -1,4 +1,4 @@
-"""CASCADE-Net's batched ODE alignment beside `odeint` calls for each patient in turn."""
+"""CASCADE-Net's batched ODE alignment beside solving each patient in turn."""
 
 import math
 import time
